@@ -1,0 +1,1 @@
+"""Everything that jobfate knows and computes. Nothing here draws or prints."""

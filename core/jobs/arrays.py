@@ -1,0 +1,54 @@
+"""Array types, and the few array operations that several parts need."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile with numba: cached on disk, and without the GIL so that the server stays alive."""
+    from numba import njit
+
+    return cast("_Function", njit(cache=True, nogil=True)(function))
+
+
+def compiled_step(function: _Function) -> _Function:
+    """As `compiled`, for a hot function that allocates nothing and so needs no reference counts."""
+    from numba import njit
+
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast("_Function", njit(nogil=True, **options)(function))  # type: ignore[call-overload]
+
+
+def floats(column: pd.Series) -> Floats:
+    """A column as doubles, with NaN for what is missing."""
+    return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def codes_of(column: pd.Series) -> Ints:
+    """A categorical column's codes; -1 is missing."""
+    return np.asarray(column.array.codes)
+
+
+def relabel(column: pd.Series, labels: list[str | None], order: list[str]) -> pd.Series:
+    """Give each category of a column a new label. The last of `labels` is for missing values."""
+    position = {label: code for code, label in enumerate(order)}
+    lookup = np.array([-1 if label is None else position[label] for label in labels])
+    codes = lookup.astype(np.min_scalar_type(-len(order) - 1))[codes_of(column)]
+    return pd.Series(pd.Categorical.from_codes(codes, order, validate=False), index=column.index)
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    """The value below which half of the weight lies."""
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    return float(values[order][np.searchsorted(reached, reached[-1] / 2)])

@@ -1,0 +1,58 @@
+"""Classes that jobs are compared by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Floats, Ints, codes_of
+from .outcomes import OUTCOME_LABELS
+
+CLASS_LABELS = {
+    "domain": "Domain",
+    "account": "Account",
+    "group": "Group",
+    "user": "User",
+    "partition": "Partition",
+    "qos": "QOS",
+    "outcome": "Outcome",
+}
+OTHERS = "All others"
+MOST_CLASSES = 12
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Each job's class, with the small ones folded into a last class of all others."""
+
+    field: str
+    codes: Ints
+    labels: list[str]
+    members: list[tuple[str, ...]]  # the field's values in each class, for filtering by it
+
+
+def class_label(field: str, value: str) -> str:
+    """A value as a legend shows it. SWF has numbers for names, which need their noun."""
+    if field == "outcome":
+        return OUTCOME_LABELS[value]
+    return f"{field} {value}" if value.isdigit() else value
+
+
+def largest_classes(
+    jobs: pd.DataFrame, field: str, weights: Floats | None = None, most: int = MOST_CLASSES
+) -> Classes:
+    """At most `most` classes: those with the most weight, or else the most jobs."""
+    values = list(jobs[field].cat.categories)
+    value_codes = codes_of(jobs[field])
+    size = np.bincount(value_codes, minlength=len(values))
+    weight = size if weights is None else np.bincount(value_codes, weights, len(values))
+    ranked = [code for code in np.argsort(-weight, kind="stable") if size[code]]
+    kept = sorted(ranked if len(ranked) <= most else ranked[: most - 1])
+    class_of_value = np.full(len(values), len(kept), np.int16)
+    class_of_value[kept] = np.arange(len(kept))
+    labels = [class_label(field, values[code]) for code in kept]
+    members: list[tuple[str, ...]] = [(values[code],) for code in kept]
+    if len(kept) < len(ranked):
+        labels.append(OTHERS)
+        members.append(tuple(values[code] for code in ranked[len(kept) :]))
+    return Classes(field, class_of_value[value_codes], labels, members)

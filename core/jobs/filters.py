@@ -1,0 +1,60 @@
+"""Which jobs a question is about."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Bools, codes_of
+from .periods import Period
+
+CLASS_FIELDS = ("cluster", "partition", "domain", "account", "user", "group", "qos", "outcome")
+
+
+@dataclass(frozen=True)
+class JobFilter:
+    """An empty tuple allows every value."""
+
+    cluster: tuple[str, ...] = ()
+    partition: tuple[str, ...] = ()
+    domain: tuple[str, ...] = ()
+    account: tuple[str, ...] = ()
+    user: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    qos: tuple[str, ...] = ()
+    outcome: tuple[str, ...] = ()
+    since_ts: float = -math.inf
+    until_ts: float = math.inf
+
+    @property
+    def window(self) -> Period:
+        return Period(self.since_ts, self.until_ts)
+
+    def during(self, window: Period) -> "JobFilter":
+        return replace(self, since_ts=window.start_ts, until_ts=window.end_ts)
+
+    def narrowed(self, field: str, values: tuple[str, ...]) -> "JobFilter":
+        return replace(self, **{field: values})  # type: ignore[arg-type]
+
+    def machine_only(self) -> "JobFilter":
+        """The same part of the machine and the same period, with everyone's jobs."""
+        return JobFilter(self.cluster, self.partition).during(self.window)
+
+    def counted(self, jobs: pd.DataFrame) -> Bools:
+        """Attempts that ended in the period, or are unfinished and were there during it."""
+        end_ts = jobs["end_ts"].to_numpy()
+        return self.present(jobs) & ~(end_ts >= self.until_ts)
+
+    def present(self, jobs: pd.DataFrame) -> Bools:
+        """Attempts that were queued or running at some time in the period."""
+        chosen = np.ones(len(jobs), bool)
+        for field in CLASS_FIELDS:
+            if wanted := getattr(self, field):
+                allowed = np.append(jobs[field].cat.categories.isin(wanted), False)
+                chosen &= allowed[codes_of(jobs[field])]
+        if math.isfinite(self.since_ts):
+            chosen &= jobs["left_ts"].to_numpy() >= self.since_ts
+        if math.isfinite(self.until_ts):
+            chosen &= jobs["arrived_ts"].to_numpy() < self.until_ts
+        return chosen

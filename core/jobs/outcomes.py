@@ -1,0 +1,83 @@
+"""How an attempt ended, following Slurm's state."""
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Bools, Floats, codes_of, relabel
+from .clock import MINUTE_S
+
+OUTCOME_LABELS = {
+    "completed": "Completed",
+    "failed": "Failed",
+    "timeout": "Timed out",
+    "out_of_memory": "Out of memory",
+    "cancelled": "Cancelled",
+    "node_failure": "Node failure",
+    "preempted": "Preempted",
+    "requeued": "Requeued",
+    "running": "Running",
+    "pending": "Pending",
+    "unknown": "Unknown",
+}
+OUTCOMES = list(OUTCOME_LABELS)
+ENDED = OUTCOMES[:7]
+UNSUCCESSFUL = ENDED[1:]
+OWN_END = ["completed", "failed", "out_of_memory", "cancelled"]
+
+FOLDED_LABELS = {
+    "completed": "Completed",
+    "failed": "Runtime error",
+    "timeout": "Removed by the scheduler",
+    "out_of_memory": "Removed by the scheduler",
+    "node_failure": "Removed by the scheduler",
+    "preempted": "Removed by the scheduler",
+    "cancelled": "Cancelled",
+}
+
+OUTCOME_OF_STATE = {
+    "COMPLETED": "completed",
+    "FAILED": "failed",
+    "TIMEOUT": "timeout",
+    "OUT_OF_MEMORY": "out_of_memory",
+    "CANCELLED": "cancelled",
+    "DEADLINE": "cancelled",
+    "NODE_FAIL": "node_failure",
+    "BOOT_FAIL": "node_failure",
+    "PREEMPTED": "preempted",
+    "REQUEUED": "requeued",
+    "REQUEUE_HOLD": "requeued",
+    "REQUEUE_FED": "requeued",
+    "SPECIAL_EXIT": "requeued",
+    "RESIZING": "requeued",
+    "RUNNING": "running",
+    "SUSPENDED": "running",
+    "COMPLETING": "running",
+    "CONFIGURING": "running",
+    "PENDING": "pending",
+    "REVOKED": "unknown",
+    "UNKNOWN": "unknown",
+}
+UNFINISHED_STATES = [s for s, o in OUTCOME_OF_STATE.items() if o in {"running", "pending"}]
+
+
+def outcome_of(state: pd.Series) -> pd.Series:
+    """The outcome for each Slurm state, as a categorical in the order of OUTCOMES."""
+    state = state.astype("category")
+    labels = [OUTCOME_OF_STATE.get(name, "unknown") for name in state.cat.categories]
+    return relabel(state, [*labels, "unknown"], OUTCOMES)
+
+
+def among(outcome: pd.Series, wanted: list[str]) -> Bools:
+    """Which rows have one of these outcomes."""
+    return np.isin(OUTCOMES, wanted)[codes_of(outcome)]
+
+
+def ran_and_ended(jobs: pd.DataFrame) -> Bools:
+    """The rows that a success rate counts: last attempts that started and have ended."""
+    return np.asarray(jobs["is_last"] & jobs["started"] & among(jobs["outcome"], ENDED))
+
+
+def reached_limit(elapsed_s: Floats, limit_s: Floats) -> Bools:
+    """Whether a job ran past half of its limit, and to within max(1%, 60 s) of it."""
+    margin_s = np.maximum(0.01 * limit_s, MINUTE_S)
+    return (elapsed_s > limit_s / 2) & (elapsed_s >= limit_s - margin_s)

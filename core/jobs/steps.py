@@ -1,0 +1,41 @@
+"""What an attempt's steps say about the attempt: Slurm measures use on steps only."""
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Bools, Floats, floats
+
+
+def is_plausible_cpu_time(cpu_used_s: Floats, cpus: Floats, elapsed_s: Floats) -> Bools:
+    """Counters can be zero or absurd. Threads that Slurm does not count allow up to twice."""
+    return (cpu_used_s > 0) & ~(cpu_used_s > 2 * cpus * (elapsed_s + 1))
+
+
+def with_use_from_steps(attempts: pd.DataFrame, steps: pd.DataFrame) -> pd.DataFrame:
+    """Fill in peak memory and CPU time. Both tables have an `attempt_id`."""
+    summed = steps["total_rss_mb"].notna()
+    use = pd.DataFrame(
+        {
+            "attempt_id": steps["attempt_id"],
+            "peak_mb": steps["total_rss_mb"].fillna(steps["max_rss_mb"] * steps["tasks"].fillna(1)),
+            "cpu_used_s": steps["cpu_used_s"],
+        }
+    )
+    use["exact_mb"] = use["peak_mb"].where(summed | ~(steps["tasks"] > 1))
+    by_attempt = use.groupby("attempt_id", sort=False)
+    largest = by_attempt[["peak_mb", "exact_mb"]].max().reindex(attempts["attempt_id"])
+    steps_cpu_s = floats(by_attempt["cpu_used_s"].sum().reindex(attempts["attempt_id"]))
+    peak_mb = floats(largest["peak_mb"])
+    measured = ~np.isnan(peak_mb)
+    own_cpu_s = floats(attempts["cpu_used_s"])
+    keep_own = is_plausible_cpu_time(
+        own_cpu_s, floats(attempts["cpus"]), floats(attempts["elapsed_s"])
+    )
+    return attempts.assign(
+        started=attempts["started"].mask(~np.isnan(steps_cpu_s), 1),
+        cpu_used_s=np.where(keep_own | ~(steps_cpu_s > 0), own_cpu_s, steps_cpu_s),
+        peak_mem_mb=np.where(measured, peak_mb, attempts["peak_mem_mb"]),
+        peak_mem_is_bound=np.where(
+            measured, peak_mb != floats(largest["exact_mb"]), attempts["peak_mem_is_bound"]
+        ),
+    )

@@ -1,0 +1,101 @@
+"""The operator's settings: `settings.toml` in the home, overridden by JOBFATE_* variables."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from .errors import InputError
+from .jobs.clock import zone_named
+
+SETTINGS_FILE = "settings.toml"
+
+
+class ConfiguredCapacity(BaseModel):
+    """A cluster's size, for centres that import no node list."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    cpus: int | None = Field(None, gt=0)
+    nodes: int | None = Field(None, gt=0)
+    gpus: int | None = Field(None, gt=0)
+
+
+class Settings(BaseSettings):
+    """Every setting, with the description that docs/settings.md shows."""
+
+    model_config = SettingsConfigDict(env_prefix="JOBFATE_", env_ignore_empty=True, extra="forbid")
+
+    timezone: str | None = Field(
+        None,
+        description="The site's zone, such as `Europe/Oslo`. Times are shown in it, and times "
+        "without an offset are read in it. Unset means UTC.",
+    )
+    database_url: str | None = Field(
+        None,
+        description="A PostgreSQL URL, such as `postgresql://jobfate@localhost/jobfate`. "
+        "Unset means SQLite in the home.",
+    )
+    capacity: dict[str, ConfiguredCapacity] = Field(
+        {},
+        description="`cpus`, `nodes` and `gpus` by cluster name. They replace what node lists, "
+        "file headers and peak use say.",
+    )
+    allowed_hosts: list[str] = Field(
+        [], description="Host names, besides loopback, under which browsers reach the server."
+    )
+    max_import_gb: float = Field(
+        50, gt=0, description="The largest file that is imported, after decompression."
+    )
+    sync_history_days: float = Field(90, gt=0, description="How far back the first `sync` goes.")
+    sync_window_hours: float = Field(
+        24, gt=0, description="The longest period that `sync` asks sacct for at once."
+    )
+    slurm_timeout_s: float = Field(600, gt=0, description="How long one Slurm command may take.")
+
+    @field_validator("timezone")
+    @classmethod
+    def _zone_exists(cls, name: str | None) -> str | None:
+        return zone_named(name).key if name else None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def default_home() -> Path:
+    """Where data lives unless `--home` says otherwise."""
+    return Path(os.environ.get("JOBFATE_HOME") or user_data_path("jobfate"))
+
+
+def load_settings(home: Path) -> Settings:
+    """Read the home's settings file, if it has one, and apply the environment."""
+    path = home / SETTINGS_FILE
+    try:
+        written = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        return Settings(**written)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+    except SettingsError as error:
+        raise InputError(f"A JOBFATE_ variable is not valid JSON: {error}.") from error
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise InputError(
+            f"Bad setting ({faults}). Correct it in {path} or in its JOBFATE_ variable. "
+            f"The settings are: {', '.join(Settings.model_fields)}."
+        ) from error
