@@ -1,0 +1,1 @@
+"""A file or stream becomes attempts, steps and a report of what could not be read."""

@@ -1,0 +1,94 @@
+"""Domain rules from a table, or from Open XDMoD's hierarchy.csv and group-to-hierarchy.csv."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..jobs.domains import RULE_FIELDS
+from .source import open_source
+from .tables import workbook_text
+
+MAX_RULE_FILE_BYTES = 5e6
+
+_Rows = list[list[str]]
+_RULES_HEADER = ["field", "pattern", "domain"]
+_TITLE_ROWS = 10
+
+
+def read_rules(paths: Sequence[Path], known: dict[str, set[str]], level: int) -> _Rows:
+    """Rows of field, pattern and domain.
+
+    Two columns without a header match the field among `known` that has most of their names.
+    XDMoD's units become their ancestor at `level`, where 1 is the top.
+    """
+    rules: _Rows = []
+    units: dict[str, tuple[str, str]] = {}
+    for path in paths:
+        rows = _rows(path)
+        header_at = next((i for i, row in enumerate(rows[:_TITLE_ROWS]) if _is_header(row)), None)
+        if header_at is not None:
+            rules += _under_header(
+                [cell.lower() for cell in rows[header_at]], rows[header_at + 1 :]
+            )
+        elif all(len(row) == 3 and row[0].lower() in RULE_FIELDS for row in rows):
+            rules += rows
+        elif all(len(row) == 2 for row in rows):
+            field = max(known, key=lambda f: len(known[f] & {row[0].lower() for row in rows}))
+            rules += [[field, *row] for row in rows]
+        elif all(len(row) in {2, 3} for row in rows):
+            units |= {row[0]: (row[1], row[2] if len(row) > 2 else "") for row in rows}
+        else:
+            raise InputError(
+                f"{path.name} holds no domain rules. Give it the columns field, pattern and "
+                "domain, or two columns such as account and domain."
+            )
+    if not rules:
+        raise InputError(
+            "There are no rules in that. XDMoD's hierarchy.csv only names the fields of science: "
+            "give group-to-hierarchy.csv with it."
+        )
+    return [[field, pattern, _ancestor(units, domain, level)] for field, pattern, domain in rules]
+
+
+def _rows(path: Path) -> _Rows:
+    try:
+        with open_source(path, MAX_RULE_FILE_BYTES) as source:
+            text = "".join(
+                workbook_text(source) if source.kind == "excel" else source.text_blocks()
+            )
+        delimiter = max(",;\t|", key=text.count)
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = [[cell.strip() for cell in row] for row in reader]
+    except (InputError, csv.Error) as error:
+        raise InputError(
+            f"{path.name} cannot be read as a table of rules of up to "
+            f"{MAX_RULE_FILE_BYTES / 1e6:g} MB. {str(error).partition('. ')[0]}."
+        ) from error
+    filled = [row[: max(i for i, cell in enumerate(row) if cell) + 1] for row in rows if any(row)]
+    return [row for row in filled if not row[0].startswith(("#", "sep="))]
+
+
+def _is_header(row: list[str]) -> bool:
+    names = {cell.lower() for cell in row}
+    return names >= set(_RULES_HEADER) or ("domain" in names and bool(names & set(RULE_FIELDS)))
+
+
+def _under_header(names: list[str], rows: _Rows) -> _Rows:
+    records = [dict(zip(names, row, strict=False)) for row in rows if not _is_header(row)]
+    if "pattern" in names:
+        # A download guards a leading = or - with an apostrophe.
+        return [
+            [record.get(name, "").removeprefix("'") for name in _RULES_HEADER] for record in records
+        ]
+    field = next(name for name in names if name in RULE_FIELDS)
+    return [[field, record.get(field, ""), record.get("domain", "")] for record in records]
+
+
+def _ancestor(units: dict[str, tuple[str, str]], unit: str, level: int) -> str:
+    line = []
+    while unit in units and unit not in line:
+        line.append(unit)
+        unit = units[unit][1]
+    return units[line[-min(level, len(line))]][0] if line else unit

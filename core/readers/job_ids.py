@@ -1,0 +1,77 @@
+"""Job ids: `17`, `30_2`, `39+1`, their steps, and array ranges such as `50_[5-20%2]`."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .values import as_bools, parse_number, respell
+
+MAX_ARRAY_TASKS = 500_000
+
+_ID = (
+    r"^(?P<job>(?:[A-Za-z][A-Za-z_-]*)?(?P<number>\d{1,15})(?:_\d{1,9}|_\[[\d,:%-]+\]|\+\d{1,4})?)"
+    r"(?:\.(?P<step>[\w+.-]*\w))?$"
+)
+_TASK_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
+
+
+def split_ids(text: pa.Array) -> pd.DataFrame:
+    """`job_id`, `job_number` and `step_id` of each id; all are missing where it is no id."""
+    parts = pc.extract_regex(text, _ID)
+    if parts.null_count:
+        unread = parts.is_null()
+        respelt = [
+            respell(cell) if re.fullmatch(r"[\d\s,.'’=\"]+", cell) else cell
+            for cell in text.filter(unread).to_pylist()
+        ]
+        parts = pc.extract_regex(pc.replace_with_mask(text, unread, pa.array(respelt, "str")), _ID)
+    job, number, step = parts.flatten()
+    step = pc.if_else(pc.equal(step, ""), None, step)
+    # A column of numbers that went through floats ends in .0 on every row, which steps do not.
+    if len(step) > 1 and as_bools(pc.equal(step, "0")).sum() == len(job) - job.null_count:
+        step = pa.nulls(len(step), pa.string())
+    return pd.DataFrame(
+        {
+            "job_id": pd.array(job, dtype="str"),
+            "job_number": parse_number(number.fill_null("")),
+            "step_id": pd.array(step, dtype="str"),
+        }
+    )
+
+
+def id_fault(text: str) -> str:
+    """Why a cell is no job id."""
+    if text.endswith("+"):
+        return f"the job id {text!r} is cut short; export with --parsable2"
+    if "_[" in text and ("..." in text or not text.endswith("]")):
+        return "the array range is cut short; export with SLURM_BITSTR_LEN=0"
+    return f"{text[:40]!r} is not a job id" if text else "it has no job id"
+
+
+def array_tasks(job_id: str) -> list[range]:
+    """The tasks of an id such as `513_[1-3,7,10-20:2%4]`. Raises ValueError if it is bad."""
+    inside = job_id.partition("[")[2].removesuffix("]").partition("%")[0]
+    ranges = []
+    for text in inside.split(","):
+        match = _TASK_RANGE.fullmatch(text)
+        tasks = match and range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
+        if not tasks:
+            raise ValueError(f"{text!r} is not a range of array tasks")
+        ranges.append(tasks)
+    if sum(map(len, ranges)) > MAX_ARRAY_TASKS:
+        raise ValueError(f"the array range has more than {MAX_ARRAY_TASKS:,} tasks")
+    return ranges
+
+
+def expand_arrays(ranges: pd.DataFrame) -> pd.DataFrame:
+    """A row for each task of these rows, whose ids are all valid array ranges."""
+    tasks = [[task for part in array_tasks(job_id) for task in part] for job_id in ranges["job_id"]]
+    rows = ranges.iloc[np.repeat(np.arange(len(ranges)), list(map(len, tasks)))]
+    numbers = pd.Series(np.concatenate(tasks), rows.index).astype("str")
+    # A task gets its own raw id only when it leaves the range.
+    return rows.assign(
+        job_id=rows["job_id"].str.replace(r"\[.*", "", regex=True) + numbers, raw_id=np.nan
+    )

@@ -1,0 +1,106 @@
+"""What readers are given, and what they hand on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from ..jobs.arrays import Ints
+from ..jobs.machine import Machine
+
+DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the person importing knows and the file does not say."""
+
+    cluster: str | None = None
+    timezone: str | None = None
+    columns: tuple[str, ...] = ()
+    mapping: dict[str, str] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+    slurm_version: str | None = None
+    as_of_ts: float | None = None
+
+
+class Problem(NamedTuple):
+    """A row that was rejected, or that was stored with a doubt."""
+
+    line: int
+    rejected: bool
+    reason: str
+    text: str
+
+
+@dataclass
+class Rows:
+    """Records as text under sacct's field names. Every job format but SWF becomes this."""
+
+    cells: dict[str, pa.Array]
+    lines: Ints
+    problems: list[Problem] = field(default_factory=list)
+    raw: pa.Array | None = None
+    blur: int = 0
+
+    def text_of(self, row: int) -> str:
+        """The record as the file had it, or as near to that as is known."""
+        if self.raw is not None:
+            return str(self.raw[row].as_py())
+        return "|".join(column[row].as_py() or "" for column in self.cells.values())
+
+
+def rows_of_records(records: list[dict[str, str]], lines: Ints, problems: list[Problem]) -> Rows:
+    """Rows from records that need not all have the same fields."""
+    names = dict.fromkeys(name for record in records for name in record)
+    cells = {name: pa.array([r.get(name, "") for r in records], "str") for name in names}
+    return Rows(cells, lines, problems)
+
+
+@dataclass
+class Batch:
+    """Attempts and steps in file order, each with the `line` that it came from.
+
+    A step has its job's `cluster`, `job_id` and `job_number`.
+    """
+
+    attempts: pd.DataFrame
+    steps: pd.DataFrame
+    problems: list[Problem]
+    rows_read: int
+
+
+class Warnings:
+    """Things to tell the person importing, each said once."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def add(self, message: str, rows: int = 1) -> None:
+        """`{rows}` in the message becomes the total over all calls, such as `3 rows`."""
+        if rows:
+            self._counts[message] += rows
+
+    def messages(self) -> list[str]:
+        return [
+            message.replace("{rows}", f"{rows:,} row{'s' * (rows != 1)}")
+            for message, rows in self._counts.items()
+        ]
+
+
+@dataclass
+class Reading:
+    """A file whose form is known. The rest fills in as its batches are drawn."""
+
+    form: str = ""
+    batches: Iterator[Batch] = field(default_factory=lambda: iter(()))
+    mapping: dict[str, str | None] = field(default_factory=dict)  # their column to our field
+    machine: Machine = field(default_factory=Machine)
+    warnings: Warnings = field(default_factory=Warnings)
+    suggested_cluster: str | None = None
+    timezone: str | None = None
+    slurm_version: str | None = None
+    holds_whole_jobs: bool = False  # chosen by submit time and all run to their end, as in SWF
