@@ -1,0 +1,1 @@
+"""The database, its migrations, and the files that are derived from it."""

@@ -1,0 +1,81 @@
+"""Joins two records of one attempt or step, so that neither loses what it knows better."""
+
+import numpy as np
+import pandas as pd
+
+from ..jobs.arrays import Bools, Floats, floats
+from ..jobs.outcomes import UNFINISHED_STATES
+from ..jobs.schema import ATTEMPT_TEXT, Blur
+
+_TIMES = ("submit_ts", "eligible_ts", "start_ts", "end_ts")
+_BLURRED_COLUMNS = {
+    Blur.ZONE: _TIMES,
+    Blur.SECONDS: _TIMES,
+    Blur.MEMORY: ("mem_mb", "req_mem_mb", "peak_mem_mb", "max_rss_mb", "total_rss_mb"),
+    Blur.ELAPSED: ("elapsed_s", "suspended_s"),
+    Blur.EXIT: ("exit_code", "exit_signal"),
+    Blur.TEXT: tuple(name for name in ATTEMPT_TEXT if name not in {"state", "job_id"}),
+}
+# What an unfinished job reports here says nothing about the same job later.
+_VOLATILE = {"exit_code", "exit_signal", "derived_exit_code", "derived_signal", "reason"}
+_VOLATILE |= {"elapsed_s", "suspended_s", "cpu_used_s", "end_ts"}
+
+
+def progress(rows: pd.DataFrame) -> Floats:
+    """How far along a record is: 0 pending, 1 running and growing with time, infinity ended."""
+    lived_s = np.nan_to_num(floats(rows["elapsed_s"])) + np.nan_to_num(floats(rows["suspended_s"]))
+    unfinished = rows["state"].isin(UNFINISHED_STATES)
+    return np.select([rows["state"] == "PENDING", unfinished], [0, 1 + lived_s], np.inf)
+
+
+def merged(stored: pd.DataFrame, incoming: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The stored rows, updated from the incoming rows at the same positions.
+
+    The record that is further along wins. Between equals the incoming one wins, unless it is
+    the less exact. A missing value never replaces a known one.
+    """
+    incoming = incoming.set_axis(stored.index)
+    old_blur, new_blur = (floats(rows["blur"]).astype(int) for rows in (stored, incoming))
+    old_progress = progress(stored)
+    new_progress = np.where(incoming["state"].isna(), old_progress, progress(incoming))
+    old_progress = np.where(stored["state"].isna(), new_progress, old_progress)
+    is_older, is_newer = new_progress < old_progress, new_progress > old_progress
+
+    result = {}
+    for name in (column for column in columns if column != "blur"):
+        flags = sum(flag for flag, names in _BLURRED_COLUMNS.items() if name in names)
+        old_inexact, new_inexact = old_blur & flags > 0, new_blur & flags > 0
+        old, new = stored[name], incoming[name]
+        if name in _VOLATILE:
+            old, new = old.mask(is_newer), new.mask(is_older)
+        keep_old = np.where(old_inexact == new_inexact, is_older, new_inexact)
+        result[name] = old.where((keep_old & old.notna()) | new.isna(), new)
+    if "started" in result:
+        result["started"] = np.fmax(stored["started"], incoming["started"])
+    # An exit code that replaced a provisional one is only as exact as its own export.
+    own_exit_blur = np.select([is_newer, is_older], [new_blur, old_blur], 0) & Blur.EXIT
+    result["blur"] = (old_blur & new_blur | own_exit_blur).astype(float)
+    return stored.assign(**result)
+
+
+def differs(one: pd.DataFrame, other: pd.DataFrame, columns: list[str]) -> Bools:
+    """Which rows are not the same in two tables with one index."""
+    changed = np.zeros(len(one), bool)
+    for name in columns:
+        changed |= (
+            (one[name] != other[name]) & (one[name].notna() | other[name].notna())
+        ).to_numpy()
+    return changed
+
+
+def without_repeats(rows: pd.DataFrame, identity: pd.Series) -> pd.DataFrame:
+    """One row for each identity, as when overlapping exports were joined into one file."""
+    repeated = identity.duplicated(keep=False)
+    if not repeated.any():
+        return rows
+    in_order = rows[repeated].iloc[np.argsort(progress(rows[repeated]), kind="stable")]
+    groups = in_order.groupby(identity, sort=False)
+    furthest = in_order[~identity[in_order.index].duplicated(keep="last")]
+    known = groups.last().loc[identity[furthest.index]].set_axis(furthest.index)
+    filled = furthest.assign(**{name: known[name] for name in known if name not in _VOLATILE})
+    return pd.concat([rows[~repeated], filled]).sort_index()

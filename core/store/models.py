@@ -1,0 +1,85 @@
+"""Trained models on disk, as arrays and tables. They can be rebuilt, and nothing is unpickled."""
+
+import json
+import shutil
+import uuid
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .files import replacing
+
+
+class DamagedModelError(Exception):
+    """A file of the model is missing or unreadable."""
+
+
+class ModelFiles:
+    """One training's files. They serve only once `publish` has named them in the manifest."""
+
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        self._root = folder
+        self.name = name or uuid.uuid4().hex
+        self._folder = folder / self.name
+
+    @classmethod
+    def current(
+        cls, folder: Path, stamp: dict[str, Any]
+    ) -> tuple["ModelFiles", dict[str, Any]] | None:
+        """The published model and its facts, unless it was made for other data or other code."""
+        try:
+            manifest = json.loads((folder / "manifest.json").read_text())
+            if manifest["stamp"] == stamp:
+                return cls(folder, manifest["name"]), manifest["facts"]
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        return None
+
+    def publish(self, stamp: dict[str, Any], facts: dict[str, Any]) -> None:
+        with replacing(self._root / "manifest.json") as path:
+            path.write_text(
+                json.dumps(
+                    {"name": self.name, "stamp": stamp, "facts": facts, "sizes": self._sizes()}
+                )
+            )
+        for other in self._root.iterdir():
+            if other.is_dir() and other != self._folder:
+                shutil.rmtree(other, ignore_errors=True)
+
+    def verify(self) -> None:
+        """A quick look for files that are missing or cut short. Reading finds any other damage."""
+        if json.loads((self._root / "manifest.json").read_text()).get("sizes") != self._sizes():
+            raise DamagedModelError
+
+    def _sizes(self) -> dict[str, int]:
+        return {path.name: path.stat().st_size for path in self._folder.glob("*")}
+
+    def withdraw(self) -> None:
+        """Stop serving this model, so that it is trained again."""
+        (self._root / "manifest.json").unlink(missing_ok=True)
+
+    def save_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        np.savez(self._folder / f"{name}.npz", allow_pickle=False, **arrays)
+
+    def load_arrays(self, name: str) -> dict[str, Any]:
+        try:
+            with np.load(self._folder / f"{name}.npz", allow_pickle=False) as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise DamagedModelError from error
+
+    def save_table(self, name: str, table: pd.DataFrame) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        table.to_parquet(self._folder / f"{name}.parquet")
+
+    def load_table(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self._folder / f"{name}.parquet")
+        except (OSError, pa.ArrowException) as error:
+            raise DamagedModelError from error

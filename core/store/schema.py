@@ -1,0 +1,149 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+from ..jobs.machine import MACHINE_COLUMNS
+from ..jobs.schema import ATTEMPT_NUMBERS, ATTEMPT_TEXT, STEP_NUMBERS, STEP_TEXT
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+
+def _columns(texts: tuple[str, ...], numbers: tuple[str, ...], *but: str) -> list[Column[Any]]:
+    kinds = dict.fromkeys(texts, Text) | dict.fromkeys(numbers, Double)
+    return [Column(name, kind) for name, kind in kinds.items() if name not in but]
+
+
+# One row. `identity` ties derived files to this database; `revision` counts every change.
+store_state = Table(
+    "store_state",
+    metadata,
+    Column("identity", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("state", Text, nullable=False),  # staging or published
+    Column("imported_ts", Double, nullable=False),
+    Column("changed_jobs", Boolean, nullable=False),
+    Column("report", JSON),
+    sqlite_autoincrement=True,
+)
+
+import_problems = Table(
+    "import_problems",
+    metadata,
+    Column("import_id", Integer, nullable=False, index=True),
+    Column("line", BigInteger, nullable=False),
+    Column("rejected", Boolean, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("text", Text, nullable=False),
+)
+
+# An import never changes a row of attempts or steps: it adds a version under its own id, which
+# counts once the import is published. The version that it replaces is deleted afterwards.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("attempt_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("import_id", Integer, primary_key=True, autoincrement=False),
+    Column("job_key", BigInteger, nullable=False),  # the attempt_id that the job's attempts share
+    Column("is_last", Integer, nullable=False),
+    Column("job_number", BigInteger, nullable=False, index=True),
+    Column("raw_id", BigInteger),
+    *_columns(ATTEMPT_TEXT, ATTEMPT_NUMBERS, "job_number", "raw_id"),
+    Index(
+        "ix_attempts_raw_id",
+        "raw_id",
+        sqlite_where=text("raw_id != job_number"),
+        postgresql_where=text("raw_id != job_number"),
+    ),
+    Index(
+        "ix_attempts_unfinished",
+        "cluster",
+        sqlite_where=text("end_ts IS NULL"),
+        postgresql_where=text("end_ts IS NULL"),
+    ),
+    sqlite_with_rowid=False,
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("attempt_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("step_id", Text, primary_key=True),
+    Column("import_id", Integer, primary_key=True, autoincrement=False),
+    *_columns(STEP_TEXT, STEP_NUMBERS, "step_id"),
+    sqlite_with_rowid=False,
+)
+
+clusters = Table(
+    "clusters",
+    metadata,
+    Column("cluster", Text, primary_key=True),
+    Column("timezone", Text),
+    Column("slurm_version", Text),
+    Column("synced_until_ts", Double),
+)
+
+coverage = Table(
+    "coverage",
+    metadata,
+    Column("cluster", Text, nullable=False),
+    Column("start_ts", Double, nullable=False),
+    Column("end_ts", Double, nullable=False),
+    Column("basis", Text, nullable=False),
+)
+
+# In `nodes`, the rows with one start_ts are a listing of the whole cluster at that time.
+machine_tables = {
+    name: Table(name, metadata, *_columns(*columns)) for name, columns in MACHINE_COLUMNS.items()
+}
+
+domain_rules = Table(
+    "domain_rules",
+    metadata,
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("field", Text, nullable=False),
+    Column("pattern", Text, nullable=False),
+    Column("domain", Text, nullable=False),
+)
+
+scenarios = Table(
+    "scenarios",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("settings", JSON, nullable=False),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("arguments", JSON, nullable=False),
+    Column("state", Text, nullable=False),  # running, done or failed
+    Column("fraction_done", Double),
+    Column("message", Text, nullable=False),
+    Column("started_ts", Double, nullable=False),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,44 @@
+"""The record of background work, which lives outside that work's own transactions."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from .database import Database
+from .schema import tasks
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    kind: str
+    arguments: dict[str, Any]
+    state: str  # running, done or failed
+    fraction_done: float | None
+    message: str
+    started_ts: float
+
+
+def create_task(database: Database, kind: str, arguments: dict[str, Any]) -> int:
+    record = tasks.insert().values(
+        kind=kind, arguments=arguments, state="running", message="Starting", started_ts=time.time()
+    )
+    with database.connect() as connection:
+        return int(connection.execute(record.returning(tasks.c.id)).scalar_one())
+
+
+def update_task(database: Database, task_id: int, **fields: object) -> None:
+    """Change a task, unless it has ended."""
+    running = tasks.update().where(tasks.c.id == task_id, tasks.c.state == "running")
+    with database.connect() as connection:
+        connection.execute(running.values(fields))
+
+
+def latest_task(database: Database, **wanted: object) -> Task | None:
+    """The newest task with these field values."""
+    query = sa.select(tasks).filter_by(**wanted).order_by(tasks.c.id.desc()).limit(1)
+    with database.connect() as connection:
+        row = connection.execute(query).mappings().first()
+    return Task(**row) if row else None
