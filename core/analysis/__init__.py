@@ -1,0 +1,1 @@
+"""Tables in, answers out: utilization, occupancy, outcomes, survival and diagnosis."""

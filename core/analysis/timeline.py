@@ -1,0 +1,101 @@
+"""Amounts that come and go, such as CPUs in use or jobs waiting, summed over time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S, WEEK_S
+from ..jobs.periods import Period, seconds_up_to
+
+_STEPS_S = [1, 5, 15, *(m * MINUTE_S for m in (1, 5, 15, 30))]
+_STEPS_S += [*(h * HOUR_S for h in (1, 2, 3, 6, 12)), DAY_S, 2 * DAY_S, WEEK_S, 4 * WEEK_S]
+
+HELD_COLUMNS = ("start_ts", "released_ts", "used_s")
+QUEUE_COLUMNS = ("submit_ts", "eligible_ts", "start_ts", "left_ts", "started", "cpus")
+
+
+@dataclass(frozen=True)
+class Stays:
+    """Each `amount` is there from `start_ts` to `end_ts`; `row` is its position in a table."""
+
+    row: Ints
+    start_ts: Floats
+    end_ts: Floats
+    amount: Floats
+
+    @classmethod
+    def of(cls, start_ts: Floats, end_ts: Floats, amount: Floats) -> "Stays":
+        """Leaves out what is missing or empty."""
+        row = np.flatnonzero((end_ts > start_ts) & (amount > 0))
+        return cls(row, start_ts[row], end_ts[row], amount[row])
+
+    def seconds_in(self, periods: list[Period]) -> Floats:
+        """Each stay's amount times the time that it spent in the periods."""
+        inside_s = seconds_up_to(periods, self.end_ts) - seconds_up_to(periods, self.start_ts)
+        return self.amount * inside_s
+
+    def peak(self) -> float:
+        """The most that was there at once."""
+        changes = np.concatenate([-self.amount, self.amount])
+        order = np.argsort(np.concatenate([self.end_ts, self.start_ts]), kind="stable")
+        return float(np.cumsum(changes[order]).max(initial=0))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Equal bins that cover a window."""
+
+    start_ts: float
+    step_s: float
+    bins: int
+
+    @classmethod
+    def over(cls, window: Period, most_bins: int) -> "Grid":
+        """With bins of about a round length."""
+        step_s = next((s for s in _STEPS_S if window.length_s / s <= most_bins), _STEPS_S[-1])
+        bins = max(1, round(window.length_s / step_s))
+        return cls(window.start_ts, window.length_s / bins, bins)
+
+    @property
+    def edges_ts(self) -> Floats:
+        return self.start_ts + np.arange(self.bins + 1) * self.step_s
+
+    def mean(self, stays: Stays) -> Floats:
+        """The average amount in each bin."""
+        return np.asarray(self.mean_by_class(stays, None, 1)[0])
+
+    def mean_by_class(self, stays: Stays, codes: Ints | None, classes: int) -> Floats:
+        """The average amount in each class and bin. `codes` has a class for each table row."""
+        width = self.bins + 1
+        base = 0 if codes is None else codes[stays.row].astype(np.int64) * width
+        whole, part = np.zeros((2, classes * width))
+        for moments_ts, sign in ((stays.start_ts, 1), (stays.end_ts, -1)):
+            at = np.clip((moments_ts - self.start_ts) / self.step_s, 0, self.bins)
+            cell = at.astype(np.int64)
+            whole += sign * np.bincount(base + cell, stays.amount, len(whole))
+            part += sign * np.bincount(base + cell, stays.amount * (at - cell), len(part))
+        mean = whole.reshape(classes, width).cumsum(axis=1) - part.reshape(classes, width)
+        return np.maximum(mean[:, :-1].round(6), 0)
+
+    def share_in(self, periods: list[Period]) -> Floats:
+        """How much of each bin lies in the periods."""
+        return np.diff(seconds_up_to(periods, self.edges_ts)) / self.step_s
+
+
+def held(jobs: pd.DataFrame, amount: Floats) -> Stays:
+    """What attempts held. Accounting does not say when one was suspended, so that is spread."""
+    start_ts, released_ts = floats(jobs["start_ts"]), floats(jobs["released_ts"])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        duty = np.minimum(floats(jobs["used_s"]) / (released_ts - start_ts), 1)
+    return Stays.of(start_ts, released_ts, amount * duty)
+
+
+def queued(jobs: pd.DataFrame, amount: Floats) -> Stays:
+    """The time that attempts were ready to run and did not. Held jobs are not ready."""
+    eligible_ts, started = floats(jobs["eligible_ts"]), jobs["started"].to_numpy()
+    ready_ts = np.fmax(eligible_ts, floats(jobs["submit_ts"]))
+    if not np.isnan(eligible_ts).all():
+        ready_ts[np.isnan(eligible_ts) & ~started] = np.nan
+    return Stays.of(ready_ts, np.where(started, jobs["start_ts"], jobs["left_ts"]), amount)
