@@ -1,0 +1,1 @@
+"""Replays of a workload under other limits and policies."""

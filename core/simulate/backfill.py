@@ -1,0 +1,155 @@
+"""One scheduling pass: start jobs in order, then let later ones fill the holes."""
+
+import numpy as np
+
+from ..jobs.arrays import Floats, compiled_step
+from .queue import start_at
+from .state import Amounts, Pool, Record, clears_outage, fits, free, need, plus, within_cap
+
+BACKFILLS = {"none": "None", "easy": "EASY", "sjbf": "EASY, shortest first", "conservative": "Conservative"}
+NONE, EASY, SHORTEST_FIRST, CONSERVATIVE = range(4)
+
+# Like Slurm's bf_max_job_test, these keep a pass cheap however long the queue grows.
+JOBS_TESTED = 2000
+JOBS_RESERVED = 100
+
+
+@compiled_step
+def start_in_order(pool: Pool) -> int:
+    """Start jobs until one cannot, and return its place; -1 if there is none.
+
+    A job that only its user's cap holds back blocks nobody.
+    """
+    now = pool.now[0]
+    place = now.front
+    while place < min(now.back, now.front + JOBS_TESTED):
+        job = pool.jobs[pool.queue[place]]
+        if within_cap(pool, job):
+            if not (fits(need(pool, job), free(pool)) and clears_outage(pool, job)):
+                return int(place)
+            start_at(pool, place, False)
+        place += 1
+    return -1
+
+
+@compiled_step
+def _reservation(pool: Pool, head: Record) -> tuple[float, Amounts]:
+    """When the blocked job is planned to start, and what it leaves free then."""
+    now, wanted, room = pool.now[0], need(pool, head), free(pool)
+    at_ts, at = now.ts, now.running - 1
+    while at >= 0:
+        running = pool.jobs[pool.by_plan[at]]
+        if running.planned_end_ts > at_ts and fits(wanted, room):
+            break
+        at_ts, room, at = max(at_ts, running.planned_end_ts), plus(room, running, 1.0), at - 1
+    if at_ts + head.planned_s > now.closes_ts:
+        return max(at_ts, now.opens_ts), plus(room, head, -1.0)
+    return at_ts, plus(room, head, -1.0)
+
+
+@compiled_step
+def backfill_easy(pool: Pool, head: int, from_place: int, shortest_first: bool) -> None:
+    """Start the jobs from `from_place` on that do not delay the job at `head` (Lifka, 1995)."""
+    now, blocked = pool.now[0], pool.jobs[pool.queue[head]]
+    stop = min(now.back, head + JOBS_TESTED)
+    reserved_ts, spare = np.nan, (0.0, 0.0, 0.0)
+    while True:
+        room, chosen, shortest_s = free(pool), -1, np.inf
+        for place in range(from_place, stop if room[0] > 0 else 0):
+            job = pool.jobs[pool.queue[place]]
+            if job.cpus > room[0] or job.planned_s >= shortest_s:
+                continue
+            if not (fits(need(pool, job), room) and within_cap(pool, job) and clears_outage(pool, job)):
+                continue
+            if np.isnan(reserved_ts):
+                reserved_ts, spare = _reservation(pool, blocked)
+            if now.ts + job.planned_s <= reserved_ts or fits(need(pool, job), spare):
+                chosen, shortest_s = place, job.planned_s
+                if not shortest_first:
+                    break
+        if chosen < 0:
+            return
+        job = pool.jobs[pool.queue[chosen]]
+        if now.ts + job.planned_s > reserved_ts:
+            spare = plus(spare, job, -1.0)
+        start_at(pool, chosen, True)
+        from_place = from_place + 1 if shortest_first else chosen + 1
+
+
+@compiled_step
+def backfill_conservative(pool: Pool, head: int, profile: Floats) -> None:
+    """Reserve for each job in order, and start those whose reservation is now.
+
+    A row of `profile` has a time and what is free from then on.
+    """
+    now, room = pool.now[0], free(pool)
+    stop = min(now.back, head + JOBS_RESERVED)
+    while stop > head + 1 and pool.jobs[pool.queue[stop - 1]].cpus > room[0]:
+        stop -= 1
+    if stop == head + 1:
+        return
+    _set(profile, 0, now.ts, room)
+    rows = 1
+    for at in range(now.running - 1, -1, -1):
+        running = pool.jobs[pool.by_plan[at]]
+        ends_ts, room = max(running.planned_end_ts, now.ts + 1), plus(room, running, 1.0)
+        rows += ends_ts > profile[rows - 1, 0]
+        _set(profile, rows - 1, ends_ts, room)
+    if np.isfinite(now.opens_ts):
+        rows = _split(profile, rows, now.opens_ts)
+    for place in range(head, stop):
+        job = pool.jobs[pool.queue[place]]
+        if within_cap(pool, job):
+            first = _earliest(pool, job, profile, rows)
+            rows = _reserve(job, profile, rows, first)
+            if first == 0:
+                start_at(pool, place, True)
+
+
+@compiled_step
+def _set(profile: Floats, row: int, from_ts: float, room: Amounts) -> None:
+    profile[row, 0] = from_ts
+    profile[row, 1], profile[row, 2], profile[row, 3] = room
+
+
+@compiled_step
+def _room(profile: Floats, row: int) -> Amounts:
+    return profile[row, 1], profile[row, 2], profile[row, 3]
+
+
+@compiled_step
+def _earliest(pool: Pool, job: Record, profile: Floats, rows: int) -> int:
+    now, wanted, first = pool.now[0], need(pool, job), 0
+    for row in range(rows - 1):
+        from_ts = profile[first, 0]
+        meets_outage = from_ts < now.opens_ts and from_ts + job.planned_s > now.closes_ts
+        if meets_outage or not fits(wanted, _room(profile, row)):
+            first = row + 1
+        elif profile[row + 1, 0] >= from_ts + job.planned_s:
+            break
+    return first
+
+
+@compiled_step
+def _split(profile: Floats, rows: int, at_ts: float) -> int:
+    """Make sure that a row begins at this time, and return the number of rows."""
+    row = rows
+    while profile[row - 1, 0] > at_ts:
+        row -= 1
+    if profile[row - 1, 0] == at_ts:
+        return rows
+    for moved in range(rows, row - 1, -1):
+        _set(profile, moved, profile[moved - 1, 0], _room(profile, moved - 1))
+    profile[row, 0] = at_ts
+    return rows + 1
+
+
+@compiled_step
+def _reserve(job: Record, profile: Floats, rows: int, first: int) -> int:
+    until_ts = profile[first, 0] + job.planned_s
+    rows = _split(profile, rows, until_ts)
+    for row in range(first, rows):
+        if profile[row, 0] >= until_ts:
+            break
+        _set(profile, row, profile[row, 0], plus(_room(profile, row), job, -1.0))
+    return rows

@@ -1,0 +1,89 @@
+"""The waiting jobs, kept sorted by score."""
+
+from ..jobs.arrays import Ints, compiled_step
+from .orders import current_score
+from .state import Pool, start
+
+STARVING = -1e300
+
+
+@compiled_step
+def _ahead(pool: Pool, one: int, other: int) -> bool:
+    a, b = pool.jobs[one].score, pool.jobs[other].score
+    return bool(a < b or (a == b and one < other))
+
+
+@compiled_step
+def _place_of(pool: Pool, index: int) -> int:
+    low, high = pool.now[0].front, pool.now[0].back
+    if low < high and _ahead(pool, pool.queue[high - 1], index):
+        return int(high)
+    while low < high:
+        middle = (low + high) // 2
+        if _ahead(pool, pool.queue[middle], index):
+            low = middle + 1
+        else:
+            high = middle
+    return int(low)
+
+
+@compiled_step
+def _shift_back(queue: Ints, first: int, stop: int) -> None:
+    # Counting down from a slice's end lets the compiler move whole blocks.
+    part = queue[first : stop + 1]
+    for at in range(len(part) - 1, 0, -1):
+        part[at] = part[at - 1]
+
+
+@compiled_step
+def enqueue(pool: Pool, index: int) -> int:
+    """Add a job, and return its place."""
+    place = _place_of(pool, index)
+    _shift_back(pool.queue, place, pool.now[0].back)
+    pool.queue[place] = index
+    pool.now[0].back += 1
+    return place
+
+
+@compiled_step
+def start_at(pool: Pool, place: int, backfilled: bool) -> None:
+    """Start a waiting job. The jobs behind it keep their places."""
+    index = pool.queue[place]
+    _shift_back(pool.queue, pool.now[0].front, place)
+    pool.now[0].front += 1
+    pool.jobs[index].backfilled = backfilled
+    start(pool, index)
+
+
+@compiled_step
+def promote(pool: Pool, index: int) -> None:
+    """Put a job that has waited too long ahead of all that have not."""
+    place = _place_of(pool, index)
+    pool.jobs[index].score = STARVING
+    first = place
+    while first > pool.now[0].front and pool.jobs[pool.queue[first - 1]].score > STARVING:
+        first = (first + pool.now[0].front) // 2
+    while first < place and pool.jobs[pool.queue[first]].score == STARVING:
+        first += 1
+    _shift_back(pool.queue, first, place)
+    pool.queue[first] = index
+
+
+@compiled_step
+def rescore(pool: Pool, kind: int) -> None:
+    """Score all waiting jobs anew and sort them, with a Shell sort: they are nearly in order."""
+    waiting = pool.queue[pool.now[0].front : pool.now[0].back]
+    for index in waiting:
+        if pool.jobs[index].score > STARVING:
+            pool.jobs[index].score = current_score(pool, pool.jobs[index], kind)
+    gap = 1
+    while gap < len(waiting) // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for place in range(gap, len(waiting)):
+            index, at = waiting[place], place
+            while at >= gap and _ahead(pool, index, waiting[at - gap]):
+                waiting[at] = waiting[at - gap]
+                at -= gap
+            waiting[at] = index
+        gap //= 3

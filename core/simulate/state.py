@@ -1,0 +1,180 @@
+"""What the engine keeps while it replays one pool of nodes, and how jobs start and finish."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jobs.arrays import Floats, Ints, compiled_step
+from ..jobs.clock import MINUTE_S, WEEK_S
+
+Record = Any  # one element of a structured array
+Amounts = tuple[float, float, float]  # CPUs, GPUs and memory
+
+JOB = np.dtype(
+    [
+        ("cpus", "f8"),
+        ("gpus", "f8"),
+        ("mem_mb", "f8"),
+        ("planned_s", "f8"),  # what the scheduler assumes while the job waits
+        ("ready_ts", "f8"),
+        ("run_s", "f8"),
+        ("planned_running_s", "f8"),  # what it assumes once the job has started
+        ("limit_s", "f8"),  # how far that assumption can be extended
+        ("score", "f8"),  # the lowest goes first
+        ("user", "i4"),
+        ("pinned", "?"),  # already running when the replay begins
+        ("backfilled", "?"),
+        ("start_ts", "f8"),
+        ("planned_end_ts", "f8"),
+    ],
+    align=True,
+)
+USER = np.dtype([("cpus", "f8"), ("cap_cpus", "f8"), ("usage", "f8")])
+NOW = np.dtype(
+    [(name, "f8") for name in ("ts", "origin_ts", "cpus", "gpus", "mem_mb", "usage")]
+    + [(name, "f8") for name in ("closes_ts", "opens_ts")]  # the next planned outage
+    + [(name, "i8") for name in ("front", "back", "running", "step")]
+)
+
+FAIR_SHARE_HALF_LIFE_S = WEEK_S
+_LEAST_EXTENSION_S = 15 * MINUTE_S
+
+
+class Pool(NamedTuple):
+    """`now[0]` has the time and what is in use."""
+
+    jobs: NDArray[np.void]
+    users: NDArray[np.void]
+    now: NDArray[np.void]
+    capacity: Floats  # rows of: from when, CPUs, GPUs, memory
+    queue: Ints  # from `front` to `back`, by score
+    by_plan: Ints  # the running jobs by planned end, latest first
+    by_end: Ints  # the running jobs by real end, latest first
+
+
+@compiled_step
+def free(pool: Pool) -> Amounts:
+    now = pool.now[0]
+    usable = pool.capacity[now.step]
+    return usable[1] - now.cpus, usable[2] - now.gpus, usable[3] - now.mem_mb
+
+
+@compiled_step
+def need(pool: Pool, job: Record) -> Amounts:
+    """A job that is larger than the usable machine gets to run when it has that to itself."""
+    usable = pool.capacity[pool.now[0].step]
+    return min(job.cpus, usable[1]), min(job.gpus, usable[2]), min(job.mem_mb, usable[3])
+
+
+@compiled_step
+def fits(wanted: Amounts, room: Amounts) -> bool:
+    # Less than nothing is free when capacity has fallen below what is running.
+    return wanted[0] <= room[0] and wanted[1] <= max(room[1], 0) and wanted[2] <= max(room[2], 0)
+
+
+@compiled_step
+def plus(room: Amounts, job: Record, sign: float) -> Amounts:
+    return room[0] + sign * job.cpus, room[1] + sign * job.gpus, room[2] + sign * job.mem_mb
+
+
+@compiled_step
+def within_cap(pool: Pool, job: Record) -> bool:
+    """A user's first job always may run, however large."""
+    user = pool.users[job.user]
+    return bool(user.cpus == 0 or user.cpus + job.cpus <= user.cap_cpus)
+
+
+@compiled_step
+def clears_outage(pool: Pool, job: Record) -> bool:
+    now = pool.now[0]
+    return bool(now.ts + job.planned_s <= now.closes_ts)
+
+
+@compiled_step
+def end_of(pool: Pool, index: int) -> float:
+    return float(pool.jobs[index].start_ts + pool.jobs[index].run_s)
+
+
+@compiled_step
+def _ends_as_planned(job: Record) -> bool:
+    return bool(job.run_s >= job.planned_running_s)
+
+
+@compiled_step
+def _ends_first(pool: Pool, one: int, other: int) -> bool:
+    if end_of(pool, one) != end_of(pool, other):
+        return end_of(pool, one) < end_of(pool, other)
+    return _ends_as_planned(pool.jobs[one]) >= _ends_as_planned(pool.jobs[other])
+
+
+@compiled_step
+def start(pool: Pool, index: int) -> None:
+    now, job = pool.now[0], pool.jobs[index]
+    job.start_ts = now.ts
+    job.planned_end_ts = now.ts + job.planned_running_s
+    now.cpus, now.gpus, now.mem_mb = plus((now.cpus, now.gpus, now.mem_mb), job, 1.0)
+    pool.users[job.user].cpus += job.cpus
+    at = now.running
+    while at and _ends_first(pool, pool.by_end[at - 1], index):
+        pool.by_end[at] = pool.by_end[at - 1]
+        at -= 1
+    pool.by_end[at] = index
+    _plan(pool, index, now.running)
+    now.running += 1
+
+
+@compiled_step
+def finish_next(pool: Pool) -> None:
+    now = pool.now[0]
+    now.running -= 1
+    index = pool.by_end[now.running]
+    job = pool.jobs[index]
+    now.cpus, now.gpus, now.mem_mb = plus((now.cpus, now.gpus, now.mem_mb), job, -1.0)
+    # Weighing new use up is the same as letting old use decay.
+    usage = job.cpus * job.run_s * 2.0 ** min((now.ts - now.origin_ts) / FAIR_SHARE_HALF_LIFE_S, 900)
+    pool.users[job.user].cpus -= job.cpus
+    pool.users[job.user].usage += usage
+    now.usage += usage
+    at, moved = now.running, pool.by_plan[now.running]
+    while moved != index:
+        at -= 1
+        moved, pool.by_plan[at] = pool.by_plan[at], moved
+
+
+@compiled_step
+def finish_foreseen(pool: Pool) -> bool:
+    """Finish the jobs that end now as the scheduler expected. True if there were any."""
+    now = pool.now[0]
+    running = now.running
+    while now.running and end_of(pool, pool.by_end[now.running - 1]) <= now.ts:
+        if not _ends_as_planned(pool.jobs[pool.by_end[now.running - 1]]):
+            break
+        finish_next(pool)
+    return bool(now.running < running)
+
+
+@compiled_step
+def extend_outrun_plans(pool: Pool) -> bool:
+    """Double the plan of each job that has outrun it, up to its limit. True if any had."""
+    now, extended = pool.now[0], False
+    at = now.running - 1
+    while at >= 0 and pool.jobs[pool.by_plan[at]].planned_end_ts <= now.ts:
+        job = pool.jobs[pool.by_plan[at]]
+        planned_s = job.planned_end_ts - job.start_ts
+        if planned_s < job.limit_s - 1e-3 and end_of(pool, pool.by_plan[at]) > job.planned_end_ts:
+            planned_s = min(planned_s + max(planned_s, _LEAST_EXTENSION_S), job.limit_s)
+            job.planned_end_ts, extended = job.start_ts + planned_s, True
+            _plan(pool, pool.by_plan[at], at)
+        else:
+            at -= 1
+    return extended
+
+
+@compiled_step
+def _plan(pool: Pool, index: int, at: int) -> None:
+    """Move a job from position `at` of `by_plan` up to where it belongs."""
+    while at and pool.jobs[pool.by_plan[at - 1]].planned_end_ts < pool.jobs[index].planned_end_ts:
+        pool.by_plan[at] = pool.by_plan[at - 1]
+        at -= 1
+    pool.by_plan[at] = index
