@@ -1,0 +1,1 @@
+"""Runtime predictions from what is known at submission, and their explanations."""

@@ -1,0 +1,101 @@
+"""What was known about a job when it was submitted. Training, pages and replays all use this."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.clock import DAY_S, HOUR_S
+from ..jobs.outcomes import among, reached_limit
+from .history import History, key_of
+from .targets import horizon_s, runtime_s, teaches
+
+FEATURE_COLUMNS = (
+    *("cluster", "user", "account", "group", "name", "partition", "qos", "job_id"),
+    *("limit_s", "req_cpus", "cpus", "req_nodes", "req_gpus", "req_mem_mb", "tasks"),
+    *("submit_ts", "end_ts", "used_s", "started", "outcome"),
+)
+MISSING = -1.0  # no feature is otherwise below 0
+
+_LONGEST_RATIO = 1.5
+
+
+class Kin(NamedTuple):
+    """Earlier jobs that agree with a job in `columns`; the closer, the more is taken from them."""
+
+    columns: tuple[str, ...]
+    closeness: int
+
+
+KIN = {
+    "same_request": Kin(("user", "name", "limit_s", "size", "partition"), 2),
+    "same_name": Kin(("user", "name"), 1),
+    "same_limit": Kin(("user", "limit_s"), 1),
+    "same_size": Kin(("user", "size"), 1),
+    "user": Kin(("user",), 2),
+    "account": Kin(("account", "group"), 0),
+    "queue": Kin(("cluster", "partition", "qos", "limit_s"), 0),
+}
+
+
+def features_of(jobs: pd.DataFrame, asking: Ints) -> pd.DataFrame:
+    """A row for each of the positions `asking`. A column is named `topic.detail`."""
+    jobs = jobs.assign(size=jobs["req_cpus"].fillna(jobs["cpus"]))
+    own = jobs.take(asking)
+    submit_ts = floats(own["submit_ts"])
+    columns = {
+        "limit.log": np.log1p(horizon_s(own)),
+        "limit.round": (horizon_s(own) % HOUR_S == 0) * 1.0 + (horizon_s(own) % 900 == 0),
+        "size.cpus": np.log1p(floats(own["size"])),
+        "size.nodes": np.log1p(floats(own["req_nodes"])),
+        "size.tasks": np.log1p(floats(own["tasks"])),
+        "size.gpus": floats(own["req_gpus"]),
+        "memory.log": np.log1p(floats(own["req_mem_mb"])),
+        "array.task": own["job_id"].str.contains("_", regex=False).to_numpy(float),
+        "when.hour": submit_ts % DAY_S / HOUR_S,
+        "when.weekday": submit_ts // DAY_S % 7,
+    }
+    for topic, kin in KIN.items():
+        # For a few jobs, most of the table is no kin of theirs.
+        related = jobs[kin.columns[0]].isin(own[kin.columns[0]].unique()).to_numpy()
+        table = jobs if related.all() else jobs[related]
+        positions = (np.cumsum(related) - 1)[asking]
+        columns |= {f"{topic}.{name}": values for name, values in _from_kin(table, positions, kin)}
+    return pd.DataFrame({n: np.nan_to_num(v, nan=MISSING).astype(np.float32) for n, v in columns.items()}, own.index)
+
+
+def _from_kin(jobs: pd.DataFrame, asking: Ints, kin: Kin) -> Iterator[tuple[str, Floats]]:
+    """Earlier runtimes come as ratios to the asking job's limit, or as shares of their own."""
+    run_s, limit_s, end_ts = runtime_s(jobs), horizon_s(jobs), floats(jobs["end_ts"])
+    submit_ts, share = floats(jobs["submit_ts"])[asking], run_s / limit_s
+    history = History(key_of(jobs, kin.columns), end_ts, teaches(jobs), asking, submit_ts)
+    back = 12 if kin.closeness else 200
+    yield "share", history.mean(share, back)
+    yield "reached_limit", history.mean(reached_limit(run_s, limit_s) * 1.0, back)
+    yield "count", np.log1p(history.count)
+    if kin.closeness < 1:
+        return
+    ratios = np.minimum(history.latest(run_s, 8) / limit_s[asking, None], _LONGEST_RATIO)
+    yield "last", ratios[:, 0]
+    yield "median", _median(ratios[:, :5])
+    yield "age", np.log1p(submit_ts - history.latest(end_ts, 1)[:, 0])
+    if kin.closeness < 2:
+        return
+    yield "before_last", ratios[:, 1]
+    yield "longest", np.fmax.reduce(ratios, axis=1)
+    yield "shortest", np.fmin.reduce(ratios, axis=1)
+    yield "timed_out", history.mean(among(jobs["outcome"], ["timeout"]) * 1.0, 30)
+    yield ("failed", history.mean(among(jobs["outcome"], ["failed", "out_of_memory", "cancelled"]) * 1.0, 10))
+    yield "long_run_share", history.mean(share, 300)
+    if kin.columns == ("user",):
+        yield "last_share", history.latest(share, 1)[:, 0]
+        yield ("usual_limit", np.exp(history.mean(np.log(limit_s), 20) - np.log(limit_s[asking])) ** 0.25)
+
+
+def _median(values: Floats) -> Floats:
+    """Of each row's known values. Sorting puts NaN last, and is far quicker than nanmedian."""
+    ordered, known = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
+    rows = np.arange(len(values))
+    return np.asarray((ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2)
