@@ -1,0 +1,1 @@
+"""One function a question or action, shared by pages and commands."""

@@ -1,0 +1,51 @@
+"""Builds the demo in a home of its own."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from ..demo.site import CLUSTER, DOMAIN_RULES, ZONE
+from ..errors import InputError
+from ..readers.reading import ReadOptions
+from ..store import catalog
+from ..store.files import file_lock
+from .centre import DEMO_MARKER, Centre, Progress, no_progress
+from .importing import import_file
+from .viewer import OPERATOR
+
+_FINISHED = "The jobs in this home are synthetic. Delete the folder to have them made again.\n"
+
+
+def demo_home(home: Path) -> Path:
+    return home.expanduser() / "demo"
+
+
+def open_demo(home: Path, progress: Progress = no_progress, scale: float = 1) -> Centre:
+    """The demo that belongs to a home, made first if need be. It never touches the home's data."""
+    folder, marker = demo_home(home), demo_home(home) / DEMO_MARKER
+    home.expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with file_lock(home.expanduser() / "locks" / "demo"):
+        if marker.exists() and marker.read_text():
+            return Centre(folder)
+        if marker.exists():  # its making was interrupted
+            shutil.rmtree(folder)
+        elif folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds something else. Choose another home with --home.")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        marker.touch()
+        centre = Centre(folder)
+        _fill(centre, progress, scale)
+        marker.write_text(_FINISHED)
+        return centre
+
+
+def _fill(centre: Centre, progress: Progress, scale: float) -> None:
+    from ..demo.export import write_exports
+
+    progress(None, "Scheduling six months of synthetic jobs")
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in write_exports(Path(scratch), scale=scale):
+            options = ReadOptions(cluster=CLUSTER, timezone=ZONE, slurm_version="25.11")
+            import_file(centre, OPERATOR, path, options, progress)
+    with centre.database.change() as connection:
+        catalog.replace_rules(connection, DOMAIN_RULES)

@@ -1,0 +1,133 @@
+"""What data there is: its clusters, its coverage, its quality and where it came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.coverage import Basis
+from ..analysis.quality import QUALITY_COLUMNS, quality_warnings
+from ..analysis.timeline import Grid
+from ..errors import InputError
+from ..jobs.arrays import Ints, floats
+from ..jobs.filters import CLASS_FIELDS, JobFilter
+from ..jobs.machine import RESOURCE_LABELS, Resource
+from ..jobs.periods import Period, outside
+from ..jobs.units import say_share
+from ..store import catalog
+from .centre import Centre, remembered
+from .utilization import utilization
+from .viewer import Role, Viewer
+
+_IMPORTS_LISTED = 200
+_COVERAGE_BINS = 400
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What the filter bar offers."""
+
+    attempts: int
+    span: Period | None
+    values: dict[str, list[str]]  # of each field that can be filtered by
+    has_rules: bool
+    has_nodes: bool  # by name
+    resources: list[Resource]  # that jobs are recorded to have held
+
+
+@dataclass(frozen=True)
+class ClusterCoverage:
+    cluster: str
+    covered: list[Period]
+    uncovered: list[Period]
+    corrected: bool
+    grid: Grid
+    jobs_ended: Ints  # in each bin
+    slurm_version: str | None
+
+
+@remembered
+def inventory(centre: Centre, viewer: Viewer) -> Inventory:
+    data = centre.data(viewer)
+    values = {field: list(data.jobs[field].cat.categories) for field in CLASS_FIELDS}
+    resources = [r for r in RESOURCE_LABELS if r == "cpus" or (data.jobs[r] > 0).any()]
+    span = data.window(JobFilter())
+    return Inventory(len(data.jobs), span, values, bool(data.rules), bool(data.placement.hosts), resources)
+
+
+@remembered
+def default_class(centre: Centre, viewer: Viewer, cluster: tuple[str, ...]) -> str:
+    """The field to compare by until someone chooses another."""
+    data = centre.data(viewer)
+    return "domain" if data.rules else data.informative_class(cluster)
+
+
+@remembered
+def matches(centre: Centre, viewer: Viewer, chosen: JobFilter) -> bool:
+    return bool(chosen.present(centre.data(viewer).jobs).any())
+
+
+@remembered
+def coverage(centre: Centre, viewer: Viewer) -> list[ClusterCoverage]:
+    data = centre.data(viewer)
+    with centre.database.connect() as connection:
+        recorded, clusters = catalog.load_coverage(connection), catalog.load_clusters(connection)
+    corrected = set(recorded.loc[recorded["basis"].isin([Basis.CONFIRMED, Basis.EXCLUDED]), "cluster"])
+    found = []
+    for cluster, span in data.spans.items():
+        covered = data.coverage[cluster]
+        span = Period(min([span, *covered]).start_ts, max(p.end_ts for p in [span, *covered]))
+        grid, end_ts = (Grid.over(span, _COVERAGE_BINS), data.load(JobFilter((cluster,)), ["end_ts"])["end_ts"])
+        ended, _ = np.histogram(floats(end_ts.dropna()), grid.bins, span)
+        gaps = [gap for gap in outside(covered, span) if gap.length_s > 1]
+        version = clusters["slurm_version"].dropna().get(cluster)
+        found.append(ClusterCoverage(cluster, covered, gaps, cluster in corrected, grid, ended, version))
+    return found
+
+
+def correct_coverage(centre: Centre, viewer: Viewer, cluster: str, period: Period, complete: bool) -> None:
+    """Record that the data does, or does not, hold every job of a period."""
+    viewer.require(Role.ADMIN)
+    if period.length_s <= 0:
+        raise InputError("The period must end after it begins.")
+    said, unsaid = (Basis.CONFIRMED, Basis.EXCLUDED) if complete else (Basis.EXCLUDED, Basis.CONFIRMED)
+    with centre.database.change() as connection:
+        rows = catalog.load_coverage(connection).query("cluster == @cluster and basis == @unsaid")
+        kept = [part for old in map(Period, rows["start_ts"], rows["end_ts"]) for part in outside([period], old)]
+        catalog.replace_coverage(connection, cluster, unsaid, kept)
+        catalog.add_coverage(connection, cluster, said, [period])
+
+
+def reset_coverage(centre: Centre, viewer: Viewer, cluster: str) -> None:
+    """Go back to what was inferred or synced."""
+    viewer.require(Role.ADMIN)
+    with centre.database.change() as connection:
+        for basis in (Basis.CONFIRMED, Basis.EXCLUDED):
+            catalog.replace_coverage(connection, cluster, basis, [])
+
+
+@remembered
+def quality(centre: Centre, viewer: Viewer, cluster: str) -> list[str]:
+    chosen = JobFilter((cluster,))
+    warnings = quality_warnings(centre.data(viewer).load(chosen, QUALITY_COLUMNS))
+    if (use := utilization(centre, viewer, chosen, "cpus")).share > 1.001:
+        warnings.append(
+            f"Jobs hold {say_share(use.share)} of the capacity ({use.source}). Import a current "
+            "node list, or set the capacity in the settings."
+        )
+    return warnings
+
+
+def past_imports(centre: Centre, viewer: Viewer) -> list[dict[str, Any]]:
+    """The latest import reports, newest first."""
+    viewer.require(Role.ADMIN)
+    with centre.database.connect() as connection:
+        return catalog.load_imports(connection, _IMPORTS_LISTED)
+
+
+def listed_rows(centre: Centre, viewer: Viewer, import_id: int, most: int | None = None) -> pd.DataFrame:
+    """The rows of an import that were rejected or doubted: line, rejected, reason and text."""
+    viewer.require(Role.ADMIN)
+    with centre.database.connect() as connection:
+        return catalog.load_problems(connection, import_id, most)

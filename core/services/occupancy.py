@@ -1,0 +1,158 @@
+"""What ran where, how full the machine was, and who used it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..analysis import occupancy, usage
+from ..analysis.capacity import down
+from ..analysis.floor_plan import PLAN_COLUMNS, FloorPlan, floor_plan
+from ..analysis.gaps import Gap, worst_gaps
+from ..analysis.occupancy import Region
+from ..analysis.timeline import HELD_COLUMNS, QUEUE_COLUMNS, Grid, held, queued
+from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.classes import Classes, largest_classes
+from ..jobs.filters import JobFilter
+from ..jobs.machine import Resource
+from ..jobs.periods import Period, outside, union, within
+from .centre import Centre, remembered
+from .utilization import capacity, in_use
+from .viewer import Viewer
+
+_CHART_BINS = 500
+_GAP_BINS = 20_000
+_GAPS_LISTED = 10
+_BOX_COLUMNS = ("cluster", "job_id", "job_key", "name", "user", "outcome", "cpus", "used_s", "start_ts", "released_ts")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One cluster's picture, and the charts that are aligned under it."""
+
+    plan: FloorPlan
+    region: Region
+    classes: Classes
+    pixels: Ints  # with boxes, only the downtime
+    boxes: pd.DataFrame | None  # _BOX_COLUMNS, with `top`, `bottom` and the class `code`
+    grid: Grid
+    in_use: Floats  # by class
+    capacity: Floats
+    capacity_source: str
+    jobs_waiting: Floats
+    uncovered: list[Period]
+    suspended: int
+
+
+@remembered
+def clusters_with_jobs(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[str]:
+    """The clusters that the chosen jobs are on, busiest first."""
+    counts = centre.data(viewer).load_present(chosen, ["cluster"])["cluster"].value_counts()
+    return list(counts[counts > 0].index)
+
+
+@remembered
+def plan_of(centre: Centre, viewer: Viewer, cluster: str) -> FloorPlan:
+    data = centre.data(viewer)
+    stated = capacity(centre, viewer, cluster, (), "cpus").stays.amount.max(initial=0)
+    jobs = data.load_present(JobFilter((cluster,)), PLAN_COLUMNS)
+    return floor_plan(jobs, data.placement, data.machine.of_cluster(cluster).nodes, stated)
+
+
+@remembered
+def timeline(
+    centre: Centre,
+    viewer: Viewer,
+    chosen: JobFilter,
+    colour_by: str,
+    resource: Resource,
+    rows: tuple[int, int] | None = None,
+) -> Timeline | None:
+    """For a filter with one cluster. None if no chosen job has times."""
+    data, (cluster,) = centre.data(viewer), chosen.cluster
+    columns = [*HELD_COLUMNS, *QUEUE_COLUMNS, "nodes", "suspended_s", resource, colour_by]
+    jobs, window = data.load_present(chosen, columns), data.window(chosen)
+    if window is None or jobs["start_ts"].isna().all():
+        return None
+    plan = plan_of(centre, viewer, cluster)
+    region = Region(window, *_rows_shown(plan, chosen.partition, rows))
+    classes = largest_classes(jobs, colour_by, np.nan_to_num(floats(jobs["used_s"] * jobs["cpus"])))
+    boxes = occupancy.boxes(jobs, plan, region)
+    drawn = slice(None) if boxes is None else slice(0)
+    pixels = occupancy.raster(jobs[drawn], classes.codes[drawn], plan, region)
+    occupancy.mark_downtime(pixels, data.machine.of_cluster(cluster).downtime, plan, region)
+    if boxes is not None:
+        details = data.jobs[list(_BOX_COLUMNS)].take(jobs.index[boxes["job"]]).reset_index(drop=True)
+        boxes = boxes.reset_index(drop=True).assign(code=lambda b: classes.codes[b["job"]]).join(details)
+    grid, whole = (Grid.over(window, _CHART_BINS), capacity(centre, viewer, cluster, chosen.partition, resource))
+    return Timeline(
+        plan=plan,
+        region=region,
+        classes=Classes(classes.field, np.empty(0, int), classes.labels, classes.members),
+        pixels=pixels,
+        boxes=boxes,
+        grid=grid,
+        in_use=grid.mean_by_class(in_use(data, jobs, resource), classes.codes, len(classes.labels)),
+        capacity=grid.mean(whole.stays),
+        capacity_source=whole.source,
+        jobs_waiting=grid.mean(queued(jobs, np.ones(len(jobs)))),
+        uncovered=outside(data.coverage[cluster], window),
+        suspended=int((jobs["suspended_s"] > 0).sum()),
+    )
+
+
+def _rows_shown(plan: FloorPlan, partitions: tuple[str, ...], rows: tuple[int, int] | None) -> tuple[int, int]:
+    if rows and max(rows[0], 0) < min(rows[1], plan.rows):
+        return max(rows[0], 0), min(rows[1], plan.rows)
+    own = [group for group in plan.groups if {*group[0].split(", ")} & {*partitions}]
+    # Where a node's partition is only inferred, the chosen jobs may have run on other nodes too.
+    return (own[0][1], own[-1][2]) if own and not plan.sizes_inferred else (0, plan.rows)
+
+
+def idle_gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> dict[str, list[Gap]]:
+    """Each cluster's worst gaps. They concern the machine, so everyone's jobs count."""
+    clusters = centre.data(viewer).clusters(chosen)
+    return {c: _gaps(centre, viewer, chosen.machine_only().narrowed("cluster", (c,))) for c in clusters}
+
+
+@remembered
+def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Gap]:
+    data, (cluster,) = centre.data(viewer), chosen.cluster
+    if (window := data.window(chosen)) is None:
+        return []
+    jobs = data.load_present(chosen, [*HELD_COLUMNS, *QUEUE_COLUMNS, "partition", "user"])
+    grid, cpus, machine = (Grid.over(window, _GAP_BINS), floats(jobs["cpus"]), data.machine.of_cluster(cluster))
+    offered = grid.mean(capacity(centre, viewer, cluster, chosen.partition, "cpus").stays)
+    unlisted = len(machine.downtime) and machine.nodes["cpus"].isna().all()
+    sizes = plan_of(centre, viewer, cluster).row_cpus if unlisted else None
+    return worst_gaps(
+        grid,
+        offered * (grid.share_in(data.coverage[cluster]) > 0.999),
+        grid.mean(held(jobs, cpus)),
+        grid.mean(down(machine, "cpus", chosen.partition, 0 if sizes is None else float(np.median(sizes)))),
+        queued(jobs, cpus),
+        jobs,
+        _GAPS_LISTED,
+    )
+
+
+@remembered
+def usage_by(centre: Centre, viewer: Viewer, chosen: JobFilter, field: str) -> pd.DataFrame:
+    jobs = centre.data(viewer).load_present(chosen, [*usage.USAGE_COLUMNS, field])
+    return usage.usage_by(jobs, chosen.window, field)
+
+
+@remembered
+def waits_by_size(centre: Centre, viewer: Viewer, chosen: JobFilter) -> pd.DataFrame:
+    return usage.waits_by_size(centre.data(viewer).load(chosen, ["wait_s", "cpus"]))
+
+
+@remembered
+def weekly_rhythm(centre: Centre, viewer: Viewer, chosen: JobFilter) -> pd.DataFrame | None:
+    data = centre.data(viewer)
+    if (window := data.window(chosen)) is None:
+        return None
+    jobs = data.load_present(chosen, [*HELD_COLUMNS, "submit_ts", "cpus"])
+    covered = within(union(p for c in data.clusters(chosen) for p in data.coverage[c]), window)
+    busy = held(jobs, floats(jobs["cpus"]))
+    return usage.weekly_rhythm(floats(jobs["submit_ts"]), busy, covered, window, centre.zone())

@@ -1,0 +1,106 @@
+"""The headline figures, against the period before, and what needs attention."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..analysis import fates, findings
+from ..analysis.findings import Finding
+from ..analysis.usage import USAGE_COLUMNS, hours_used
+from ..jobs.arrays import floats
+from ..jobs.clock import DAY_S
+from ..jobs.filters import JobFilter
+from ..jobs.outcomes import among
+from ..jobs.periods import Period, within
+from . import occupancy, outcomes
+from .centre import Centre, remembered
+from .utilization import Utilization, utilization
+from .viewer import Viewer
+
+RECENT_S = 30 * DAY_S
+
+_LEAST_COVERED_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """NaN stands for what the data cannot tell."""
+
+    jobs: int
+    attempts: int
+    success_rate: float
+    outcomes: dict[str, int]
+    cpu_hours: float
+    lost_cpu_hours: float
+    median_wait_s: float
+    utilization: Utilization
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two periods of the same length, one right after the other."""
+
+    recent: Period
+    now: Summary
+    before: Summary
+
+
+@remembered
+def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
+    """Jobs count in the period in which they ended; hours count in the period they were used."""
+    data = centre.data(viewer)
+    counted = data.load(chosen, [*fates.FATE_COLUMNS, "wait_s"])
+    present = data.load_present(chosen, [*USAGE_COLUMNS, "outcome"])
+    cpu_hours = hours_used(present, chosen.window, "cpus")
+    measured = not len(present) or bool((present["cpus"] + present["used_s"]).notna().any())
+    by_outcome = counted["outcome"][counted["is_last"]].value_counts(sort=False)
+    wait_s = floats(counted["wait_s"].dropna())
+    return Summary(
+        jobs=int(by_outcome.sum()),
+        attempts=len(counted),
+        success_rate=fates.success_rate(counted),
+        outcomes={str(name): int(count) for name, count in by_outcome.items()},
+        cpu_hours=float(np.nansum(cpu_hours)) if measured else math.nan,
+        lost_cpu_hours=float(np.nansum(cpu_hours[among(present["outcome"], fates.LOST)])) if measured else math.nan,
+        median_wait_s=float(np.median(wait_s)) if len(wait_s) else math.nan,
+        utilization=utilization(centre, viewer, chosen, "cpus"),
+    )
+
+
+def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Comparison | None:
+    """The chosen period against the one before it. None if the data does not cover that.
+
+    With no dates chosen, there is nothing before, so the data's last 30 days are taken.
+    """
+    data = centre.data(viewer)
+    covered = [period for cluster in data.clusters(chosen) for period in data.coverage[cluster]]
+    if not (window := data.window(chosen)) or not covered:
+        return None
+    if math.isinf(chosen.since_ts):
+        length_s = min(RECENT_S, (window.end_ts - min(covered).start_ts) / 2)
+        length_s = length_s // DAY_S * DAY_S or length_s
+        window = Period(window.end_ts - length_s, window.end_ts)
+    before = Period(window.start_ts - window.length_s, window.start_ts)
+    covered_s = sum(period.length_s for period in within(covered, before))
+    if before.length_s <= 0 or covered_s < _LEAST_COVERED_SHARE * before.length_s:
+        return None
+    now, earlier = (summary(centre, viewer, chosen.during(period)) for period in (window, before))
+    return Comparison(window, now, earlier)
+
+
+@remembered
+def attention(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]:
+    """What staff should look at, weightiest first."""
+    whole, zone = summary(centre, viewer, chosen), centre.zone()
+    gaps = occupancy.idle_gaps(centre, viewer, chosen)
+    found = [
+        *findings.of_losses(outcomes.losses(centre, viewer, chosen, "user"), whole.cpu_hours),
+        *findings.of_bursts(outcomes.bursts(centre, viewer, chosen), whole.success_rate, zone),
+        *findings.of_gaps(gaps, whole.cpu_hours, zone),
+        *findings.of_limits(outcomes.limit_use(centre, viewer, chosen)),
+        *findings.of_nodes(outcomes.suspect_nodes(centre, viewer, chosen)),
+        *findings.of_efficiency(outcomes.efficiency(centre, viewer, chosen, "partition")[1]),
+        *findings.of_overload(whole.utilization.share, whole.utilization.source),
+    ]
+    return sorted(found, key=lambda finding: -finding.weight)

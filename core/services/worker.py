@@ -1,0 +1,61 @@
+"""The process that does one background task: `python -m ...worker HOME TASK_ID`."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..errors import JobfateError
+from ..jobs.units import say_count
+from ..readers.reading import ReadOptions
+from ..store import tasks
+from .centre import Centre, Progress
+from .importing import import_file
+from .predictions import train
+from .tasks import log_file
+from .viewer import OPERATOR
+
+_NICENESS = 10
+
+
+def _import(centre: Centre, arguments: dict[str, Any], progress: Progress) -> str:
+    path, options = Path(arguments["path"]), ReadOptions(**arguments["options"])
+    try:
+        report = import_file(centre, OPERATOR, path, options, progress, arguments["name"])
+    finally:
+        shutil.rmtree(path.parent, ignore_errors=True)
+    return (
+        f"{report.source}: {say_count(report.rows_read, 'row')} read, "
+        f"{say_count(report.attempts_added, 'attempt')} added, {report.attempts_updated:,} updated, "
+        f"{say_count(report.rows_rejected, 'row')} rejected."
+    )
+
+
+def _train(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> str:
+    return f"Trained on {say_count(train(centre, OPERATOR, progress).jobs, 'job')}."
+
+
+_WORK: dict[str, Callable[[Centre, dict[str, Any], Progress], str]] = {"import": _import, "train": _train}
+
+
+def run_task(centre: Centre, task_id: int) -> None:
+    update = partial(tasks.update_task, centre.database, task_id)
+    task = tasks.latest_task(centre.database, id=task_id)
+    assert task is not None
+    try:
+        message = _WORK[task.kind](centre, task.arguments, lambda done, text: update(fraction_done=done, message=text))
+    except JobfateError as error:
+        update(state="failed", message=str(error))
+    except Exception:
+        update(state="failed", message=f"It failed unexpectedly. The details are in {log_file(centre)}.")
+        raise
+    else:
+        update(state="done", fraction_done=1.0, message=message)
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    run_task(Centre(Path(sys.argv[1])), int(sys.argv[2]))

@@ -1,0 +1,1 @@
+"""All that calls a live Slurm."""

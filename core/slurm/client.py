@@ -1,0 +1,125 @@
+"""Calls Slurm's own commands. An error is always an error, and never "no jobs"."""
+
+import getpass
+import os
+import re
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..errors import JobfateError
+from ..jobs.export import EXPORT_ENVIRONMENT, EXPORT_FIELDS, EXPORT_FLAGS, EXPORT_STATES
+from ..jobs.periods import Period
+
+# Fields of later releases, for sites that have them. Free text goes before JobName.
+_NEWER_FIELDS = ("FailedNode", "StdErr", "SubmitLine")
+_EVENT_FIELDS = "Cluster,NodeName,TimeStart,TimeEnd,State,TRES,Reason"
+_IDS_A_CALL = 500
+# A site's own defaults would change what is asked for, or how it is printed.
+_SITE_DEFAULTS = ("SACCT_", "SQUEUE_", "SCONTROL_", "SINFO_")
+_ERROR = re.compile(r"\b(error|fatal)\b|too wide|denied", re.IGNORECASE)
+
+
+class SlurmError(JobfateError):
+    """A command failed, and may work later."""
+
+
+class Slurm:
+    """The cluster that this machine's Slurm commands talk to."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SITE_DEFAULTS)}
+        # In UTC, the bounds of a window cannot fall into an hour that repeats.
+        self._environment = inherited | EXPORT_ENVIRONMENT | {"TZ": "UTC"}
+        self._fields: str | None = None
+
+    def version(self) -> str:
+        found = re.search(r"\d+\.\d+(\.\d+)?", self._ask("sacct", "--version"))
+        return found[0] if found else ""
+
+    def cluster(self) -> str:
+        found = re.search(
+            r"^ClusterName\s*=\s*(\S+)", self._ask("scontrol", "show", "config"), re.MULTILINE
+        )
+        if not found:
+            raise SlurmError("scontrol show config names no cluster. Check SLURM_CONF.")
+        return found[1].lower()
+
+    def shows_all_jobs(self) -> bool:
+        """With PrivateData=jobs, sacct quietly shows an ordinary user their own jobs only."""
+        private = re.search(
+            r"^PrivateData\s*=(.*)", self._ask("sacctmgr", "show", "config"), re.MULTILINE
+        )
+        if os.getuid() == 0 or not private or "jobs" not in private[1]:
+            return True
+        level = self._ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "format=AdminLevel")
+        return level.strip().lower() in {"operator", "administrator"}
+
+    def queued_job_numbers(self) -> set[int]:
+        """Of the jobs that wait or run. A window of sacct omits those that are not yet eligible."""
+        return {
+            int(number)
+            for number in self._ask("squeue", "--all", "--noheader", "--format=%F").split()
+        }
+
+    def export_window(self, window: Period, to: Path) -> None:
+        bounds = (f"--starttime={_stamp(window.start_ts)}", f"--endtime={_stamp(window.end_ts)}")
+        self._export(to, *bounds, f"--state={EXPORT_STATES}")
+
+    def export_jobs(self, numbers: set[int], to: Path) -> None:
+        ordered = sorted(numbers)
+        for first in range(0, len(ordered), _IDS_A_CALL):
+            self._export(to, f"--jobs={','.join(map(str, ordered[first : first + _IDS_A_CALL]))}")
+
+    def export_nodes(self, to: Path) -> None:
+        self._run(to, "scontrol", "--all", "show", "node")
+        self._run(to, "scontrol", "--all", "show", "partition")
+
+    def export_events(self, cluster: str, since_ts: float, to: Path) -> None:
+        wanted = (f"cluster={cluster}", f"start={_stamp(since_ts)}", f"format={_EVENT_FIELDS}")
+        self._run(to, "sacctmgr", "--parsable2", "show", "event", *wanted)
+
+    def _export(self, to: Path, *selection: str) -> None:
+        if self._fields is None:
+            offered = self._ask("sacct", "--helpformat").split()
+            *usual, name = EXPORT_FIELDS.split(",")
+            self._fields = ",".join(f for f in (*usual, *_NEWER_FIELDS, name) if f in offered)
+        self._run(to, "sacct", *EXPORT_FLAGS, f"--format={self._fields}", *selection)
+
+    def _ask(self, *command: str) -> str:
+        return self._call(command, subprocess.PIPE).decode(errors="replace")
+
+    def _run(self, to: Path, *command: str) -> None:
+        with to.open("ab") as output:
+            self._call(command, output.fileno())
+
+    def _call(self, command: tuple[str, ...], output: int) -> bytes:
+        try:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                env=self._environment,
+                timeout=self._timeout_s,
+            )
+        except FileNotFoundError as error:
+            raise JobfateError(
+                f"{command[0]} is not on the PATH. Run this where Slurm's commands work, or "
+                "export a file there and use jobfate import."
+            ) from error
+        except subprocess.TimeoutExpired as error:
+            raise SlurmError(f"{command[0]} gave no answer in {self._timeout_s:g} s.") from error
+        complaint = done.stderr.decode(errors="replace").strip()
+        # sacct can report a failed query and still exit with 0.
+        if done.returncode or _ERROR.search(complaint):
+            last_line = (
+                complaint.splitlines()[-1] if complaint else f"exit status {done.returncode}"
+            )
+            raise SlurmError(f"{command[0]} failed: {last_line}")
+        return done.stdout or b""
+
+
+def _stamp(moment_ts: float) -> str:
+    return datetime.fromtimestamp(moment_ts, UTC).strftime("%Y-%m-%dT%H:%M:%S")
