@@ -1,0 +1,1 @@
+"""The command line, the server, charts and shared widgets."""

@@ -1,0 +1,1 @@
+"""Plotly figures from the answers of services. Nothing here calls Streamlit."""

@@ -1,0 +1,67 @@
+"""Puts the commands together, and turns errors into messages and exit statuses."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+# Arrow's own allocator keeps freed memory, which adds up in a server. It reads this on import.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+from ...core.errors import InputError, JobfateError
+from . import dashboard, data, models, questions, replay
+from .options import Home, use_home
+from .output import complain
+
+app = typer.Typer(
+    help="How a Slurm centre is used, why its jobs end as they do, and what other limits would change.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name, _command in {
+    "demo": dashboard.demo,
+    "serve": dashboard.serve,
+    "import": data.import_files,
+    "sync": data.sync,
+    "domains": data.domains,
+    "jobs": questions.jobs,
+    "summary": questions.summary,
+    "why": questions.why,
+    "train": models.train,
+    "explain": models.explain,
+    "simulate": replay.simulate,
+}.items():
+    app.command(_name)(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"jobfate {version('jobfate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_command(
+    home: Home = None,
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    use_home(home)
+
+
+def main() -> None:
+    """The `jobfate` command."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except JobfateError as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        complain(f"{error.strerror or error}{where}. Check your rights there, and that the disk has room.")
+        sys.exit(1)

@@ -1,0 +1,75 @@
+"""Results go to standard output; progress, warnings and errors go to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
+from rich.table import Table
+
+from ...core.services.centre import Progress
+from ..text import terminal
+
+
+def _console(stderr: bool = False) -> Console:
+    """Users' text is in what is printed, so nothing in it is markup."""
+    wide = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True, width=wide)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    _console().print(terminal(text), style=style)
+
+
+def note(text: str) -> None:
+    _console(stderr=True).print(terminal(f"Note: {text}"), style="yellow")
+
+
+def complain(text: str) -> None:
+    _console(stderr=True).print(terminal(f"Error: {text}"), style="red")
+
+
+def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), numbers_from: int = 99) -> None:
+    """Columns from position `numbers_from` on are aligned to the right."""
+    table = Table(*header, box=None, show_header=bool(header), pad_edge=False)
+    for row in rows:
+        table.add_row(*(terminal(cell).replace("\n", " ") for cell in row))
+    for column in table.columns[numbers_from:]:
+        column.justify = "right"
+    _console().print(table, soft_wrap=False)
+
+
+def say_json(document: object) -> None:
+    """What is not known is null."""
+    sys.stdout.write(json.dumps(_plain(document), indent=2, allow_nan=False) + "\n")
+    sys.stdout.flush()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal, and nothing elsewhere."""
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    console = _console(stderr=True)
+    with ProgressBar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(fraction_done: float | None, message: str) -> None:
+            known = fraction_done is not None
+            bar.update(task, description=terminal(message), total=1 if known else None, completed=fraction_done)
+
+        yield show

@@ -1,0 +1,95 @@
+"""What surrounds a page's content."""
+
+import time
+from collections.abc import Mapping
+from typing import TypeVar
+
+import streamlit as st
+
+from ...core.jobs.classes import CLASS_LABELS
+from ...core.jobs.clock import say_moment
+from ...core.jobs.units import say_count, say_duration
+from ...core.services import inventory
+from ..session import Visit, current_visit
+from .filter_bar import clear_filters
+from .importer import importer
+from .links import link
+
+_Choice = TypeVar("_Choice")
+_RECENT_S = 14 * 86_400
+
+
+def freshness(visit: Visit) -> None:
+    """Says on every page how new the data is, and whether it is real."""
+    with st.sidebar:
+        if visit.centre.is_demo:
+            st.badge("Synthetic demo data", icon=":material/science:", color="orange")
+        if span := visit.inventory.span:
+            age_s = time.time() - span.end_ts
+            ago = f" ({say_duration(age_s)} ago)" if 0 < age_s < _RECENT_S and not visit.centre.is_demo else ""
+            st.caption(
+                f"{say_count(visit.inventory.attempts, 'record')}, up to "
+                f"{say_moment(span.end_ts - 1, visit.zone)}{ago}. Times are in `{visit.zone.key}`."
+            )
+
+
+def welcome(visit: Visit) -> None:
+    st.title("Bring in your accounting data")
+    st.markdown("There are no jobs here yet. One `sacct` file is all that jobfate needs.")
+    importer(visit)
+
+
+def begin_page(title: str) -> Visit:
+    """Draw the title, and stop with a way out if the filters match nothing."""
+    visit = current_visit()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.title(title, anchor=False)
+        link("jobs", "List these jobs", icon="list")
+    if not inventory.matches(*visit.asking):
+        st.info("No job matches these filters. Widen the dates, or remove a filter.", icon=":material/filter_alt_off:")
+        st.button("Clear the filters", on_click=clear_filters)
+        st.stop()
+    return visit
+
+
+def answer(sentence: str) -> None:
+    """The page's answer, in Markdown."""
+    st.markdown(f"##### {sentence}", anchors=False)
+
+
+def nothing(reason: str) -> None:
+    """In place of a chart that the data cannot give."""
+    st.info(reason, icon=":material/info:")
+
+
+def choice(label: str, options: Mapping[_Choice, str], key: str, default: _Choice | None = None) -> _Choice:
+    """One of a few options, kept in the address."""
+    chosen = st.segmented_control(
+        label,
+        list(options),
+        default=default or next(iter(options)),
+        required=True,
+        format_func=options.__getitem__,
+        key=key,
+        bind="query-params",
+    )
+    return next(iter(options)) if chosen is None else chosen
+
+
+def class_choice(visit: Visit, label: str, key: str, with_outcome: bool = False, default: str | None = None) -> str:
+    """The field to compare by, among those that tell jobs apart."""
+    default = default or inventory.default_class(visit.centre, visit.viewer, visit.chosen.cluster)
+    fields = [
+        field
+        for field in CLASS_LABELS
+        if field == default or (len(visit.inventory.values[field]) > 1 and (with_outcome or field != "outcome"))
+    ]
+    return st.selectbox(
+        label, fields, fields.index(default), CLASS_LABELS.__getitem__, key=key, bind="query-params", width=150
+    )
+
+
+def open_tab(labels: list[str]) -> str:
+    """A row of tabs, kept in the address. What is drawn next shows under it."""
+    tabs = st.tabs(labels, key="tab", bind="query-params")
+    return next((label for label, tab in zip(labels, tabs, strict=True) if tab.open), labels[0])

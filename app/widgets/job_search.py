@@ -1,0 +1,91 @@
+"""Finds a job by its id, or in a list."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from ...core.errors import InputError
+from ...core.jobs.outcomes import OUTCOME_LABELS, outcome_of
+from ...core.jobs.units import say_count
+from ...core.services.job import Job, find_jobs, job_of
+from ...core.services.job_list import export, latest
+from .. import drill
+from ..session import Visit
+from ..text import markdown
+from .frame import nothing
+from .links import link
+from .tables import download, show_rows
+
+_JOBS_LISTED = 500
+_LABELS = {
+    "job_id": "Job",
+    "name": "Name",
+    "user": "User",
+    "ended": "Outcome",
+    "partition": "Partition",
+    "submit_ts": "Submitted",
+    "elapsed_s": "Ran",
+    "limit_s": "Limit",
+    "cpus": "CPUs",
+}
+
+
+def _rows(visit: Visit, attempts: pd.DataFrame, name: str) -> None:
+    outcome = attempts["outcome"] if "outcome" in attempts else outcome_of(attempts["state"])
+    rows = attempts.assign(ended=outcome.map(OUTCOME_LABELS))
+    labels = {"cluster": "Cluster"} if len(visit.inventory.values["cluster"]) > 1 else {}
+    labels |= {column: label for column, label in _LABELS.items() if rows[column].notna().any()}
+    show_rows(rows, labels, name, visit.zone, list(map(drill.of_job, rows["cluster"], rows["job_id"], rows["job_key"])))
+
+
+def chosen_job(visit: Visit, typed: str) -> Job | None:
+    """The job that the id names. If it names several or none, this says so instead."""
+    try:
+        found = find_jobs(visit.centre, visit.viewer, typed)
+    except InputError as error:
+        nothing(markdown(error))
+        return None
+    last = found[found["is_last"] == 1]
+    for column, parameter in (("cluster", "on"), ("job_key", "key")):
+        named = last[column].astype("str") == st.query_params.get(parameter)
+        last = last[named] if named.any() else last
+    if len(last) == 1:
+        return job_of(visit.centre, found, last["job_key"].iloc[0])
+    if last.empty:
+        nothing(
+            f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next import or sync."
+        )
+    else:
+        st.markdown(f"That id can mean {len(last):,} jobs. Click the one that you want.")
+        _rows(visit, last, "jobs-with-this-id")
+    return None
+
+
+def job_list(visit: Visit) -> None:
+    criteria = {key: st.query_params.get_all(key) for key in drill.KEYS}
+    with st.container(horizontal=True):
+        name = st.text_input("Name contains", key="name", bind="query-params", width=240)
+        outcomes = st.multiselect(
+            "Outcome",
+            list(OUTCOME_LABELS),
+            format_func=OUTCOME_LABELS.__getitem__,
+            key="outcome",
+            bind="query-params",
+            placeholder="Any",
+            width=380,
+        )
+    if words := drill.in_words(criteria, visit.zone):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(" ".join(f":blue-badge[{markdown(text)}]" for text in words), width="content")
+            link("jobs", "Clear", icon="close")
+    search = drill.search_of(criteria, visit.chosen.narrowed("outcome", tuple(outcomes)), visit.inventory.values)
+    search = replace(search, name=name.strip())
+    count, attempts = latest(visit.centre, visit.viewer, search, _JOBS_LISTED)
+    if not count:
+        nothing("No job matches. Widen the dates, or remove a filter.")
+        return
+    newest = f"; these are the newest {len(attempts)}" if count > len(attempts) else ""
+    st.markdown(f"**{say_count(count, 'attempt')}**{newest}. Click one to learn why it ended as it did.")
+    _rows(visit, attempts, "jobs")
+    download("jobs", lambda: export(visit.centre, visit.viewer, search), f"All {count:,} as CSV")

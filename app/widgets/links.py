@@ -1,0 +1,67 @@
+"""The pages, and the ways between them."""
+
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from ..drill import parameters_of
+from ..session import ROOT
+
+_PAGES = {
+    "Centre": {
+        "overview": ("Overview", "dashboard"),
+        "occupancy": ("Occupancy", "view_timeline"),
+        "outcomes": ("Outcomes", "task_alt"),
+        "survival": ("Survival", "trending_down"),
+    },
+    "Jobs": {"jobs": ("Find a job", "search")},
+    "Decide": {"what_if": ("What if", "alt_route")},
+    "Manage": {"data": ("Data", "database")},
+}
+_CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}
+
+
+def page(name: str) -> StreamlitPage:
+    title, icon = next(group[name] for group in _PAGES.values() if name in group)
+    return st.Page(
+        ROOT / "pages" / f"{name}.py",
+        title=title,
+        icon=f":material/{icon}:",
+        url_path=name.replace("_", "-"),
+        default=name == "overview",
+    )
+
+
+def navigation() -> StreamlitPage:
+    return st.navigation({group: list(map(page, names)) for group, names in _PAGES.items()})
+
+
+def link(name: str, label: str, query: str = "", icon: str = "arrow_forward") -> None:
+    """A link to a page. The filter bar keeps its values."""
+    st.page_link(page(name), label=label, icon=f":material/{icon}:", query_params=parameters_of(query))
+
+
+def open_jobs(query: str) -> None:
+    """Go to the list of jobs, or to the one job, that a query from `drill` names."""
+    st.switch_page(page("jobs"), query_params=parameters_of(query))
+
+
+def plain_chart(figure: go.Figure, alt: str) -> None:
+    st.plotly_chart(figure, alt=alt, config=_CHART_CONFIG)
+
+
+def chart(figure: go.Figure, alt: str, key: str, selecting: bool = False) -> dict[str, list[object]] | None:
+    """A chart whose points open their jobs. With `selecting`, returns the box that was dragged.
+
+    A point's query is the first of its `customdata`, or else its trace's `meta`.
+    """
+    modes = ("points", "box") if selecting else ("points",)
+    event = st.plotly_chart(figure, key=key, alt=alt, on_select="rerun", selection_mode=modes, config=_CHART_CONFIG)  # type: ignore[call-overload]
+    if boxes := event["selection"]["box"]:
+        return dict(boxes[0])
+    for point in event["selection"]["points"][:1]:
+        own = point.get("customdata")
+        query = own[0] if isinstance(own, list) else figure.data[point["curve_number"]].meta
+        if isinstance(query, str):
+            open_jobs(query)
+    return None

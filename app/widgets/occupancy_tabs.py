@@ -1,0 +1,131 @@
+"""The sections under the occupancy picture."""
+
+from dataclasses import asdict
+
+import pandas as pd
+import streamlit as st
+
+from ...core.analysis.capacity import PEAK_USE
+from ...core.analysis.gaps import GAP_SHARE, SHORTEST_GAP_S
+from ...core.jobs.classes import CLASS_LABELS, class_label
+from ...core.jobs.clock import say_moment
+from ...core.jobs.units import say_amount, say_count, say_duration, say_share
+from ...core.services import occupancy
+from ...core.services.utilization import utilization
+from .. import drill
+from ..charts.usage import ROWS_CHARTED, ranking_chart, rhythm_chart, waits_chart
+from ..session import Visit
+from ..text import markdown
+from .frame import answer, choice, class_choice, nothing
+from .links import chart, link
+from .tables import download, table
+
+_HOURS = {"cpu_hours": "CPU hours", "gpu_hours": "GPU hours", "billing_hours": "Billing hours"}
+_GAP_LABELS = {
+    "start_ts": "From",
+    "length_s": "For",
+    "idle_share": "Idle",
+    "lost_cpu_hours": "CPU hours lost",
+    "jobs_waiting": "Jobs waiting",
+    "largest_cpus": "Largest (CPUs)",
+    "main_partition": "Mostly for",
+    "main_user": "Mostly of",
+    "before_downtime": "Before downtime",
+}
+
+
+def idle_gaps(visit: Visit) -> None:
+    ((cluster, gaps),) = occupancy.idle_gaps(*visit.asking).items()
+    if not gaps:
+        nothing(
+            f"In the time that the data covers, there is no {say_duration(SHORTEST_GAP_S)} in which "
+            f"{GAP_SHARE:.0%} of the CPUs stood idle while waiting jobs asked for as many."
+        )
+        return
+    worst = gaps[0]
+    answer(
+        f"The worst gap began on {say_moment(worst.period.start_ts, visit.zone)}: for "
+        f"{say_duration(worst.period.length_s)}, {say_share(worst.idle_share)} of the CPUs stood idle while "
+        f"{say_count(worst.jobs_waiting, 'job')} waited."
+    )
+    why = "The machine was draining for downtime. " if worst.before_downtime else ""
+    st.markdown(
+        f"{why}The largest asked for {say_count(worst.largest_cpus, 'CPU')}, and "
+        f"{say_share(worst.main_user_share)} of the demand was from {markdown(class_label('user', worst.main_user))}."
+    )
+    margin_s = max(worst.period.length_s, 6 * 3600)
+    zoom = f"zoom={worst.period.start_ts - margin_s:.0f}_{worst.period.end_ts + margin_s:.0f}_0_0"
+    link("occupancy", "Show it in the picture", zoom, icon="zoom_in")
+    rows = pd.DataFrame([asdict(g) | {"start_ts": g.period.start_ts, "length_s": g.period.length_s} for g in gaps])
+    table(rows, _GAP_LABELS, "idle-gaps", visit.zone, [drill.where(cluster=cluster, waiting_ts=g.period) for g in gaps])
+    inferred = utilization(*visit.asking, "cpus").source == PEAK_USE
+    st.caption(
+        "Click a row for the jobs that waited. Accounting does not say why they did: the idle nodes may have "
+        "been reserved, down, of another kind, or barred by a user's cap."
+        + " The capacity is only inferred, so a node list would make this surer."
+        * inferred
+    )
+
+
+def usage(visit: Visit) -> None:
+    with st.container(horizontal=True):
+        field = class_choice(visit, "By", "usage_by")
+        used = occupancy.usage_by(*visit.asking, field)
+        units = {column: label for column, label in _HOURS.items() if used[column].sum() > 0}
+        if not units:
+            nothing("No chosen job has both a runtime and a size.")
+            return
+        column = choice("In", units, "hours")
+    used = used.sort_values(column, ascending=False).assign(share=lambda t: t[column] / t[column].sum())
+    labels = [class_label(field, value) for value in used[field]]
+    queries = [drill.where(**{field: value}) for value in used[field]]
+    answer(
+        f"{markdown(labels[0])} used the most: {say_share(used['share'].iloc[0])} of {say_amount(used[column].sum())} {units[column]}."
+    )
+    top = used[column].fillna(0)[:ROWS_CHARTED]
+    ranking = ranking_chart(
+        labels[: len(top)], top, list(map(say_amount, top)), queries[: len(top)], units[column], visit.look
+    )
+    chart(ranking, f"{units[column]} by {field}", "usage")
+    table(
+        used,
+        {field: CLASS_LABELS[field], "attempts": "Attempts", **units, "share": "Share"},
+        "usage",
+        visit.zone,
+        queries,
+    )
+
+
+def waits(visit: Visit) -> None:
+    by_size = occupancy.waits_by_size(*visit.asking)
+    if by_size.empty:
+        nothing("No chosen job has a submit time, a start and a size.")
+        return
+    worst = by_size.loc[by_size["median_wait_s"].idxmax()]
+    answer(
+        f"Jobs of {worst['size']} CPUs wait longest: half of them over {say_duration(worst['median_wait_s'])}."
+        if worst["median_wait_s"]
+        else "Of every size, at least half the jobs start at once."
+    )
+    chart(waits_chart(by_size, visit.look), "Waits by job size", "waits")
+    labels = {"size": "CPUs", "jobs": "Jobs", "median_wait_s": "Median wait", "p90_wait_s": "90th percentile"}
+    queries = [drill.where(cpus=(row.min_cpus, row.max_cpus + 1)) for row in by_size.itertuples()]
+    table(by_size, labels, "waits-by-size", visit.zone, queries)
+
+
+def rhythm(visit: Visit) -> None:
+    hours = occupancy.weekly_rhythm(*visit.asking)
+    if hours is None or hours["submitted"].isna().all():
+        nothing("The data covers no whole hour of this period. The Data page shows what it covers.")
+        return
+    units = {"submitted": "jobs submitted", "cpus_in_use": "CPUs in use"}
+    column = choice("Show", {"submitted": "Submissions", "cpus_in_use": "CPUs in use"}, "rhythm")
+    peak = hours.loc[hours[column].idxmax()]
+    answer(
+        f"The busiest hour is {peak['weekday']} at {peak['hour']:02}:00, with {say_amount(peak[column])} {units[column]} on average."
+    )
+    chart(rhythm_chart(hours, column, units[column], visit.look), "Average load by weekday and hour", "rhythm-map")
+    download("weekly-rhythm", lambda: [hours[["weekday", "hour", *units]]])
+
+
+TABS = {"Idle gaps": idle_gaps, "Usage": usage, "Waits": waits, "Weekly rhythm": rhythm}

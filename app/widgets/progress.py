@@ -1,0 +1,46 @@
+"""Shows background work, and reloads the page when it is done."""
+
+import streamlit as st
+
+from ...core.services import predictions
+from ...core.services.tasks import latest_task, start_task
+from ...core.services.viewer import Role
+from ..session import Visit
+from ..text import markdown
+
+
+def task_running(visit: Visit, kind: str) -> bool:
+    """Draw the progress of a task of this kind, if one is running."""
+    task = latest_task(visit.centre, kind)
+    if task is None or task.state != "running":
+        return False
+    _progress(visit, kind)
+    return True
+
+
+@st.fragment(run_every=1)
+def _progress(visit: Visit, kind: str) -> None:
+    task = latest_task(visit.centre, kind)
+    if task is None or task.state != "running":
+        st.rerun()
+    st.progress(task.fraction_done or 0.0, markdown(task.message))
+
+
+def model_ready(visit: Visit) -> bool:
+    """Whether there is a model. If not, start to train one, and say so."""
+    centre, viewer = visit.centre, visit.viewer
+    if predictions.usable(centre):
+        return True
+    if not predictions.can_train(centre, viewer):
+        st.info("Too few jobs have ended to predict from. Import a longer period.", icon=":material/info:")
+        return False
+    last = latest_task(centre, "train")
+    if last and last.state == "failed":
+        st.warning(f"The last training failed. {markdown(last.message)}", icon=":material/warning:")
+        if not st.button("Train again", disabled=viewer.role < Role.ADMIN):
+            return False
+    if viewer.role >= Role.ADMIN:
+        start_task(centre, viewer, "train", {})
+    st.info("The runtime model is being trained. This page updates when it is ready.", icon=":material/model_training:")
+    task_running(visit, "train")
+    return False

@@ -1,0 +1,51 @@
+"""How do jobs end, and what does that cost?"""
+
+import streamlit as st
+
+from jobfate.app import drill
+from jobfate.app.charts.outcomes import outcome_bars
+from jobfate.app.text import markdown
+from jobfate.app.widgets.frame import answer, begin_page, nothing, open_tab
+from jobfate.app.widgets.links import chart, link
+from jobfate.app.widgets.outcome_tabs import TABS
+from jobfate.app.widgets.tables import download
+from jobfate.core.analysis.fates import WEIGHT_LABELS, rates
+from jobfate.core.analysis.findings import say_burst
+from jobfate.core.jobs.outcomes import UNSUCCESSFUL
+from jobfate.core.jobs.units import known, say_count, say_share
+from jobfate.core.services import outcomes
+
+visit = begin_page("Outcomes")
+found = outcomes.breakdown(*visit.asking)
+success, ended = rates(found.totals), found.totals.loc["jobs"].sum()
+if not ended:
+    nothing("None of these jobs has both started and ended with a known status. Widen the filters.")
+    st.stop()
+
+by_cpu = f" By CPU time it is {say_share(success['cpu'])}." if known(success["cpu"]) else ""
+answer(f"The success rate is {say_share(success['jobs'], 1)}, of {say_count(ended, 'job')} that ran and ended.{by_cpu}")
+for warning in outcomes.status_notes(*visit.asking):
+    st.caption(f":material/info: {markdown(warning)}")
+for burst in outcomes.bursts(*visit.asking):
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f":orange[:material/bolt:] **A burst.** {markdown(say_burst(burst, success['jobs'], visit.zone))}",
+            width="stretch",
+        )
+        link("jobs", "Its jobs", drill.where(user=burst.user, end_ts=burst.period, outcome=UNSUCCESSFUL), icon="list")
+
+weighed = found.totals[success.notna()]
+labels = [f"By {WEIGHT_LABELS[weight].replace('J', 'j').replace('E', 'e')}" for weight in weighed.index]
+bars = outcome_bars(weighed, labels, [""] * len(weighed), visit.look, bool(st.session_state.get("folded")))
+chart(bars, "The share of each outcome, by jobs, elapsed time and CPU time", "breakdown")
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.caption(
+        f"If every user counts the same, the rate is **{say_share(found.mean_user_rate, 1)}**. Not counted: "
+        f"{found.never_started:,} that ended before they started, and {found.unfinished:,} not finished. "
+        f"Of the completed, {found.filled_limit:,} filled their limit, so they probably save checkpoints.",
+        width="stretch",
+    )
+    st.toggle("Four groups", key="folded", bind="query-params")
+    download("outcomes", lambda: [weighed.reset_index(names="weighed_by")])
+
+TABS[open_tab(list(TABS))](visit)

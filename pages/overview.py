@@ -1,0 +1,50 @@
+"""How are we doing, and what needs attention?"""
+
+import streamlit as st
+
+from jobfate.app.charts.outcomes import trend_chart
+from jobfate.app.text import markdown
+from jobfate.app.widgets.frame import answer, begin_page
+from jobfate.app.widgets.headline import headline_figures
+from jobfate.app.widgets.links import chart, link
+from jobfate.core.jobs.units import known, say_count, say_share
+from jobfate.core.services import outcomes, overview
+
+EVIDENCE = {
+    "losses": ("outcomes", "tab=Hours lost"),
+    "bursts": ("outcomes", "tab=By class&by=User"),
+    "limits": ("outcomes", "tab=Time limits"),
+    "nodes": ("outcomes", "tab=Nodes"),
+    "efficiency": ("outcomes", "tab=Efficiency"),
+    "gaps": ("occupancy", "tab=Idle gaps"),
+    "data": ("data", "tab=Coverage"),
+}
+FINDINGS_SHOWN = 6
+
+visit = begin_page("Overview")
+whole = overview.summary(*visit.asking)
+clauses = (
+    [f"{say_share(whole.success_rate)} of those that ran and ended completed"] if known(whole.success_rate) else []
+)
+clauses += (
+    [f"they kept {say_share(whole.utilization.share)} of the CPUs busy"] if known(whole.utilization.share) else []
+)
+answer(f"{say_count(whole.jobs, 'job')}{': ' * bool(clauses)}{', and '.join(clauses)}.")
+headline_figures(visit, whole, overview.against_before(*visit.asking))
+for warning in outcomes.status_notes(*visit.asking):
+    st.caption(f":material/info: {markdown(warning)}")
+
+st.header("What needs attention", anchor=False)
+findings = overview.attention(*visit.asking)[:FINDINGS_SHOWN]
+if not findings:
+    st.success("Nothing stands out in these jobs.", icon=":material/check_circle:")
+for rank, finding in enumerate(findings, 1):
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{rank}. {markdown(finding.headline)}**  \n:gray[{markdown(finding.detail)}]", width="stretch")
+        link(EVIDENCE[finding.topic][0], "Evidence", EVIDENCE[finding.topic][1])
+
+if (trend := outcomes.trend(*visit.asking, "jobs")) and known(whole.success_rate):
+    st.header("How jobs ended", anchor=False)
+    chart(
+        trend_chart(trend, visit.look, folded=True, height=260), f"The share of each outcome, by {trend.unit}", "trend"
+    )

@@ -1,0 +1,44 @@
+"""How long do the jobs of each class run?"""
+
+import streamlit as st
+
+from jobfate.app.charts.survival import TimeAxis
+from jobfate.app.widgets.frame import answer, begin_page, choice, class_choice, nothing, open_tab
+from jobfate.app.widgets.survival_tabs import SurvivalView
+from jobfate.core.analysis.survival import EXACT_UP_TO_JOBS, QUESTION_LABELS
+from jobfate.core.services import survival
+
+ZOOMS_S = {0: "All", 1000: "1,000 s", 10_000: "10,000 s", 100_000: "100,000 s", 400_000: "400,000 s"}
+
+visit = begin_page("Survival")
+headline = st.empty()
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    field = class_choice(visit, "By", "by")
+    question = choice("Question", QUESTION_LABELS, "question")
+    until_s = choice("Up to", ZOOMS_S, "until")
+    logarithmic = st.toggle("Log", True, key="log", bind="query-params", help="A logarithmic time axis")
+
+if not (curves := survival.curves(*visit.asking, field, question)):
+    nothing("None of these jobs has started with a known runtime and status. Widen the filters.")
+    st.stop()
+classes, found = curves
+view = SurvivalView(
+    visit, question, classes, found, TimeAxis(until_s or max(found.overall.times_s[-1], 1), logarithmic)
+)
+with headline:
+    answer(view.headline())
+tabs = {
+    "Curves": view.curves,
+    "Cumulative hazard": view.hazard,
+    "Competing fates": view.fates,
+    "Hazard ratios": view.hazard_ratios,
+}
+tabs[open_tab(list(tabs))]()
+
+with st.expander("How this is worked out"):
+    st.markdown(
+        "**Time on the machine** counts a job's own end as the event. A job that timed out, lost a node, was "
+        "preempted or still runs is known only to have lasted that long. **Time to success** counts completion alone.\n\n"
+        "The curves are Kaplan–Meier estimates with 95% bands. Competing fates are Aalen–Johansen estimates, and "
+        f"add up to what really happened. With more than {EXACT_UP_TO_JOBS:,} jobs, runtimes are rounded up to three digits."
+    )
