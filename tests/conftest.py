@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from jobfate.core.services.centre import Centre
+from jobfate.core.services.demo import open_demo
+
+settings.register_profile("jobfate", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("jobfate")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+REAL_PARTS = {"browser", "postgres", "slurm"}
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("JOBFATE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("JOBFATE_HOME", str(tmp_path / "default-home"))
+
+
+@pytest.fixture
+def centre(tmp_path):
+    """An empty home on SQLite."""
+    opened = Centre(tmp_path / "home")
+    yield opened
+    opened.database.close()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo as users get it. Tests must not change it."""
+    return open_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's workloads, which are not part of the repository."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the public workloads are not in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI, a test against a real part must run."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and REAL_PARTS & set(item.keywords):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report

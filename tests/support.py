@@ -1,0 +1,70 @@
+"""Small exports written by hand, and the ways that tests get them into a home."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from jobfate.core.jobs.filters import JobFilter
+from jobfate.core.readers.reading import ReadOptions
+from jobfate.core.services.importing import import_file
+from jobfate.core.services.viewer import OPERATOR
+
+SANDBOX = Path(__file__).parent / "data" / "sandbox"
+JOBFATE = Path(sys.executable).with_name("jobfate")
+EVERYTHING = JobFilter()
+T0 = 1_767_571_200  # Monday 5 January 2026, 00:00 UTC
+HOUR = 3600
+
+
+def job(job_id, submit=0, wait=0, ran=HOUR, **fields):
+    """A completed job's sacct row. Times count from T0, and `fields` are sacct's."""
+    return {
+        "JobID": job_id,
+        "Cluster": "alpha",
+        "User": "ada",
+        "Account": "physics",
+        "Partition": "batch",
+        "State": "COMPLETED",
+        "ExitCode": "0:0",
+        "Submit": T0 + submit,
+        "Start": T0 + submit + wait,
+        "End": T0 + submit + wait + ran,
+        "ElapsedRaw": ran,
+        "Timelimit": "04:00:00",
+        "NNodes": 1,
+        "NCPUS": 4,
+        "NodeList": "cn01",
+    } | fields
+
+
+def sacct_text(rows):
+    """`sacct --parsable2` output. A row need not have every field."""
+    fields = list(dict.fromkeys(field for row in rows for field in row))
+    lines = [fields, *([str(row.get(field, "")) for field in fields] for row in rows)]
+    return "".join("|".join(line) + "\n" for line in lines)
+
+
+def import_path(centre, path, **options):
+    return import_file(centre, OPERATOR, Path(path), ReadOptions(**options))
+
+
+def import_text(centre, text, **options):
+    with tempfile.NamedTemporaryFile(suffix=".txt") as file:
+        Path(file.name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return import_path(centre, file.name, **options)
+
+
+def import_rows(centre, rows, **options):
+    return import_text(centre, sacct_text(rows), **options)
+
+
+def jobs_in(centre):
+    """The job table, as pages get it."""
+    return centre.data(OPERATOR).jobs
+
+
+def run_jobfate(*arguments, **options):
+    """The installed command, in a process of its own."""
+    command = [str(JOBFATE), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
