@@ -1,0 +1,36 @@
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test check bench
+
+demo: $(VENV)/runs
+	$(BIN)/jobfate demo $(ARGS)
+
+test: $(VENV)/tests
+	$(BIN)/pytest $(ARGS)
+
+check: $(VENV)/tests
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/tests
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@python=$$(sh .ci/find-python) && echo "Making $(VENV) with $$python" && "$$python" -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+# numba's cache does not notice a change in a function that a cached one calls.
+$(VENV)/runs: $(VENV)/installed $(wildcard core/simulate/*.py)
+	@rm -f core/simulate/__pycache__/*.nb[ic]
+	@touch $@
+
+$(VENV)/tests: $(VENV)/installed | $(VENV)/runs
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
