@@ -71,7 +71,8 @@ def _stay_offline() -> None:
     """To judge a foreign Origin, Streamlit would ask an outside service for this host's address."""
     from streamlit import net_util
 
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    for look_up in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, look_up, lambda: None)
 
 
 def _free_port(host: str, wanted: int | None) -> int:

@@ -36,12 +36,12 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 
 shown = visit.chosen.during(region.window) if region else visit.chosen
 timeline = occupancy.timeline(
-    visit.centre, visit.viewer, shown, colour_by, resource, region and (region.first_row, region.stop_row)
+    visit.centre, visit.viewer, shown, colour_by, resource, (region.first_row, region.stop_row) if region else None
 )
 use, noun = (utilization(visit.centre, visit.viewer, shown, resource), RESOURCE_LABELS[resource].replace("N", "n"))
 with headline:
     answer(
-        f"These jobs held {say_share(use.share)} of {say_amount(use.capacity)} {noun} (capacity: {use.source})."
+        f"These jobs held {say_share(use.share, 1)} of {say_amount(use.capacity)} {noun} ({use.source})."
         if known(use.share)
         else f"The data does not tell what share of the {noun} was in use in this period."
     )
@@ -69,7 +69,7 @@ else:
         )
     if timeline.suspended:
         notes.append(f"Drawn unbroken though suspended for a time: {say_count(timeline.suspended, 'job')}.")
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.caption(" ".join(["Idle is blank.", *notes]), width="stretch")
         link("jobs", "Jobs that ran then", drill.where(cluster=cluster, running_ts=timeline.region.window), icon="list")
 

@@ -27,7 +27,7 @@ answer(f"The success rate is {say_share(success['jobs'], 1)}, of {say_count(ende
 for warning in outcomes.status_notes(*visit.asking):
     st.caption(f":material/info: {markdown(warning)}")
 for burst in outcomes.bursts(*visit.asking):
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+    with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
         st.markdown(
             f":orange[:material/bolt:] **A burst.** {markdown(say_burst(burst, success['jobs'], visit.zone))}",
             width="stretch",
@@ -38,13 +38,15 @@ weighed = found.totals[success.notna()]
 labels = [f"By {WEIGHT_LABELS[weight].replace('J', 'j').replace('E', 'e')}" for weight in weighed.index]
 bars = outcome_bars(weighed, labels, [""] * len(weighed), visit.look, bool(st.session_state.get("folded")))
 chart(bars, "The share of each outcome, by jobs, elapsed time and CPU time", "breakdown")
-with st.container(horizontal=True, vertical_alignment="center"):
-    st.caption(
-        f"If every user counts the same, the rate is **{say_share(found.mean_user_rate, 1)}**. Not counted: "
-        f"{found.never_started:,} that ended before they started, and {found.unfinished:,} not finished. "
-        f"Of the completed, {found.filled_limit:,} filled their limit, so they probably save checkpoints.",
-        width="stretch",
-    )
+with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+    notes = [f"If every user counts the same, the rate is **{say_share(found.mean_user_rate, 1)}**."]
+    for count, what in (
+        (found.never_started, "ended in the queue, and are not counted"),
+        (found.unfinished, "have not finished"),
+        (found.filled_limit, "of the completed filled their limit, so they probably save checkpoints"),
+    ):
+        notes += [f"{count:,} {what}."] if count else []
+    st.caption(" ".join(notes), width="stretch")
     st.toggle("Four groups", key="folded", bind="query-params")
     download("outcomes", lambda: [weighed.reset_index(names="weighed_by")])
 

@@ -7,7 +7,7 @@ from jobfate.app.text import markdown
 from jobfate.app.widgets.frame import answer, begin_page
 from jobfate.app.widgets.headline import headline_figures
 from jobfate.app.widgets.links import chart, link
-from jobfate.core.jobs.units import known, say_count, say_share
+from jobfate.core.jobs.units import known, say_amount, say_count, say_share
 from jobfate.core.services import outcomes, overview
 
 EVIDENCE = {
@@ -23,13 +23,12 @@ FINDINGS_SHOWN = 6
 
 visit = begin_page("Overview")
 whole = overview.summary(*visit.asking)
-clauses = (
-    [f"{say_share(whole.success_rate)} of those that ran and ended completed"] if known(whole.success_rate) else []
-)
-clauses += (
-    [f"they kept {say_share(whole.utilization.share)} of the CPUs busy"] if known(whole.utilization.share) else []
-)
-answer(f"{say_count(whole.jobs, 'job')}{': ' * bool(clauses)}{', and '.join(clauses)}.")
+use, sentences = whole.utilization, [f"{say_count(whole.jobs, 'job')}."]
+if known(whole.success_rate):
+    sentences.append(f"Of those that ran and ended, {say_share(whole.success_rate, 1)} completed.")
+if known(use.share):
+    sentences.append(f"They held {say_share(use.share, 1)} of {say_amount(use.capacity)} CPUs ({use.source}).")
+answer(" ".join(sentences))
 headline_figures(visit, whole, overview.against_before(*visit.asking))
 for warning in outcomes.status_notes(*visit.asking):
     st.caption(f":material/info: {markdown(warning)}")
@@ -39,7 +38,7 @@ findings = overview.attention(*visit.asking)[:FINDINGS_SHOWN]
 if not findings:
     st.success("Nothing stands out in these jobs.", icon=":material/check_circle:")
 for rank, finding in enumerate(findings, 1):
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+    with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
         st.markdown(f"**{rank}. {markdown(finding.headline)}**  \n:gray[{markdown(finding.detail)}]", width="stretch")
         link(EVIDENCE[finding.topic][0], "Evidence", EVIDENCE[finding.topic][1])
 

@@ -38,7 +38,9 @@ tabs[open_tab(list(tabs))]()
 with st.expander("How this is worked out"):
     st.markdown(
         "**Time on the machine** counts a job's own end as the event. A job that timed out, lost a node, was "
-        "preempted or still runs is known only to have lasted that long. **Time to success** counts completion alone.\n\n"
+        "preempted or still runs is known only to have lasted that long. **Time to success** counts "
+        "completion alone.\n\n"
         "The curves are Kaplan–Meier estimates with 95% bands. Competing fates are Aalen–Johansen estimates, and "
-        f"add up to what really happened. With more than {EXACT_UP_TO_JOBS:,} jobs, runtimes are rounded up to three digits."
+        f"add up to what really happened. With more than {EXACT_UP_TO_JOBS:,} jobs, runtimes are rounded up to "
+        "three digits."
     )

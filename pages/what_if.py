@@ -52,6 +52,7 @@ if result.without_prediction:
     )
 if result.scenario.jobs_cut_short:
     notes.append(
-        f"{say_count(result.scenario.jobs_cut_short, 'job')} that fill any limit are cut short, and still count as completed."
+        f"{say_count(result.scenario.jobs_cut_short, 'job')} that fill any limit are cut short, and still "
+        "count as completed."
     )
 st.caption(" ".join(notes))

@@ -99,7 +99,7 @@ def limit_density_chart(use: LimitUse, look: Look) -> go.Figure:
         y=edges_s,
         z=np.log10(np.where(counts > 0, counts, np.nan)),
         zmin=0,
-        colorscale=[translucent(look.accent, 0.08), translucent(look.accent, 0.55), look.ink],
+        colorscale=[translucent(look.accent, 0.16), translucent(look.accent, 0.55), look.ink],
         colorbar={
             "title": "Jobs",
             "tickvals": list(decades),
@@ -114,7 +114,8 @@ def limit_density_chart(use: LimitUse, look: Look) -> go.Figure:
         middles_s[down].tolist(),
         [drill.where(used_s=bounds[y], limit_s=bounds[x], outcome=ENDED) for y, x in zip(down, across, strict=True)],
         [
-            f"{say_count(counts[y, x], 'job')} asked for about {say_duration(middles_s[x])} and ran about {say_duration(middles_s[y])}"
+            f"{say_count(counts[y, x], 'job')} asked for about {say_duration(middles_s[x])} "
+            f"and ran about {say_duration(middles_s[y])}"
             for y, x in zip(down, across, strict=True)
         ],
     )

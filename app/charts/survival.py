@@ -72,11 +72,12 @@ def curves_chart(
     ):
         times_s = axis.times_of(curve)
         values = _at(curve, curve.hazard, times_s, 0) if hazard else _at(curve, curve.survival, times_s, 1)
-        stroke = {"color": colour, "shape": "hv", "dash": dash_of(code), "width": 2}
+        shape = "linear" if len(curve.times_s) > _POINTS * 4 else "hv"  # steps too small to see
+        stroke = {"color": colour, "shape": shape, "dash": dash_of(code), "width": 2}
         lines.append(
             _line(times_s, values, label, drill.of_class(classes, code), ".2f" if hazard else ".1%", line=stroke)
         )
-        edge = {"x": times_s, "mode": "lines", "line": {"width": 0, "shape": "hv"}, "legendgroup": label}
+        edge = {"x": times_s, "mode": "lines", "line": {"width": 0, "shape": shape}, "legendgroup": label}
         edge |= {"showlegend": False, "hoverinfo": "skip", "fillcolor": translucent(colour, 0.16)}
         bands += [
             go.Scatter(**edge, y=_at(curve, curve.lower, times_s, 1)),

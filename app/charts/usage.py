@@ -1,6 +1,7 @@
 """Who used the machine, how long jobs waited, and when they came."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -89,9 +90,7 @@ def coverage_chart(coverage: ClusterCoverage, look: Look) -> go.Figure:
         width=coverage.grid.step_s * 1000,
         offset=0,
         marker={"color": look.accent, "line_width": 0},
-        customdata=[
-            [drill.where(cluster=coverage.cluster, end_ts=(a, b))] for a, b in zip(edges_ts, edges_ts[1:], strict=False)
-        ],
+        customdata=[[drill.where(cluster=coverage.cluster, end_ts=(a, b))] for a, b in pairwise(edges_ts)],
         hovertemplate="%{y:,} ended from %{x|%e %b %Y %H:%M}<extra></extra>",
     )
     shade = {

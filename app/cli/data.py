@@ -3,7 +3,6 @@
 import re
 import time
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,7 @@ import typer
 from ...core.errors import InputError, JobfateError
 from ...core.jobs.clock import DAY_S, HOUR_S, MINUTE_S, parse_moment, zone_named
 from ...core.jobs.units import say_count, say_duration, say_share
-from ...core.readers.reading import ReadOptions
+from ...core.readers.reading import DateOrder, ReadOptions
 from ...core.services import inventory
 from ...core.services.centre import Centre
 from ...core.services.importing import ImportReport, import_file
@@ -26,11 +25,6 @@ _ROWS_NAMED = 5
 _LONGEST_BACK_OFF_S = HOUR_S
 
 
-class _DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-
-
 def import_files(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="- is standard input.")],
     cluster: Annotated[str | None, typer.Option(help="The cluster's name, if the file lacks it.")] = None,
@@ -41,7 +35,7 @@ def import_files(
     mappings: Annotated[
         list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="What a column holds. Can be repeated.")
     ] = None,
-    date_order: Annotated[_DateOrder | None, typer.Option(help="For dates such as 03/04/2026.")] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="For dates such as 03/04/2026.")] = None,
     slurm_version: Annotated[str | None, typer.Option(help="Of the sacct that made the file, such as 25.11.")] = None,
     as_of: Annotated[str | None, typer.Option(metavar="DATE", help="When a node list was true. Default: now.")] = None,
     rejected: Annotated[
@@ -58,7 +52,7 @@ def import_files(
         timezone=zone.key if timezone else None,
         columns=tuple(columns.split(",")) if columns else (),
         mapping=_mapping(mappings or []),
-        date_order=date_order and ("dmy" if date_order == "dmy" else "mdy"),
+        date_order=date_order,
         slurm_version=slurm_version,
         as_of_ts=parse_moment(as_of, zone) if as_of else None,
     )

@@ -61,9 +61,9 @@ def _dates(span: Period, zone: ZoneInfo) -> Period:
         bind="query-params",
         persist_state="session",
         label_visibility="collapsed",
-        quick_select_options=presets,  # type: ignore[arg-type]
+        quick_select_options=presets,
     )
-    since, until = (*picked, *whole[len(picked) :])
+    since, until = [*list(picked), *whole[len(picked) :]]  # while a range is being picked, it has no end
     return Period(
         -math.inf if since == first else day_start_ts(since, zone),
         math.inf if until == last else day_end_ts(until, zone),

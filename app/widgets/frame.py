@@ -8,9 +8,10 @@ import streamlit as st
 
 from ...core.jobs.classes import CLASS_LABELS
 from ...core.jobs.clock import say_moment
-from ...core.jobs.units import say_count, say_duration
+from ...core.jobs.units import say_duration
 from ...core.services import inventory
 from ..session import Visit, current_visit
+from ..text import markdown
 from .filter_bar import clear_filters
 from .importer import importer
 from .links import link
@@ -28,8 +29,8 @@ def freshness(visit: Visit) -> None:
             age_s = time.time() - span.end_ts
             ago = f" ({say_duration(age_s)} ago)" if 0 < age_s < _RECENT_S and not visit.centre.is_demo else ""
             st.caption(
-                f"{say_count(visit.inventory.attempts, 'record')}, up to "
-                f"{say_moment(span.end_ts - 1, visit.zone)}{ago}. Times are in `{visit.zone.key}`."
+                f"Data up to  \n**{say_moment(span.end_ts - 1, visit.zone)}**{ago}  \nTimes in "
+                f"{markdown(visit.zone.key)}"
             )
 
 
@@ -63,7 +64,9 @@ def nothing(reason: str) -> None:
 
 
 def choice(label: str, options: Mapping[_Choice, str], key: str, default: _Choice | None = None) -> _Choice:
-    """One of a few options, kept in the address."""
+    """One of a few options, kept in the address. A single option is no choice, so it is not drawn."""
+    if len(options) == 1:
+        return next(iter(options))
     chosen = st.segmented_control(
         label,
         list(options),

@@ -54,7 +54,8 @@ def chosen_job(visit: Visit, typed: str) -> Job | None:
         return job_of(visit.centre, found, last["job_key"].iloc[0])
     if last.empty:
         nothing(
-            f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next import or sync."
+            f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next "
+            "import or sync."
         )
     else:
         st.markdown(f"That id can mean {len(last):,} jobs. Click the one that you want.")

@@ -80,7 +80,8 @@ def usage(visit: Visit) -> None:
     labels = [class_label(field, value) for value in used[field]]
     queries = [drill.where(**{field: value}) for value in used[field]]
     answer(
-        f"{markdown(labels[0])} used the most: {say_share(used['share'].iloc[0])} of {say_amount(used[column].sum())} {units[column]}."
+        f"{markdown(labels[0])} used the most: {say_share(used['share'].iloc[0])} of "
+        f"{say_amount(used[column].sum())} {units[column]}."
     )
     top = used[column].fillna(0)[:ROWS_CHARTED]
     ranking = ranking_chart(
@@ -122,7 +123,8 @@ def rhythm(visit: Visit) -> None:
     column = choice("Show", {"submitted": "Submissions", "cpus_in_use": "CPUs in use"}, "rhythm")
     peak = hours.loc[hours[column].idxmax()]
     answer(
-        f"The busiest hour is {peak['weekday']} at {peak['hour']:02}:00, with {say_amount(peak[column])} {units[column]} on average."
+        f"The busiest hour is {peak['weekday']} at {peak['hour']:02}:00, with {say_amount(peak[column])} "
+        f"{units[column]} on average."
     )
     chart(rhythm_chart(hours, column, units[column], visit.look), "Average load by weekday and hour", "rhythm-map")
     download("weekly-rhythm", lambda: [hours[["weekday", "hour", *units]]])

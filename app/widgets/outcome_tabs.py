@@ -93,7 +93,8 @@ def hours_lost(visit: Visit) -> None:
     by_fate, total = lost.sum().sort_values(ascending=False), lost.sum(axis=1)
     answer(
         f"{say_amount(total.sum())} CPU hours went to attempts that did not complete. "
-        f"{markdown(class_label(field, total.index[0]))} lost the most: {say_share(total.iloc[0] / total.sum())} of them."
+        f"{markdown(class_label(field, total.index[0]))} lost the most: "
+        f"{say_share(total.iloc[0] / total.sum())} of them."
     )
     st.markdown(
         " · ".join(f"{OUTCOME_LABELS[fate]} **{say_amount(hours)}**" for fate, hours in by_fate.items() if hours)
@@ -140,13 +141,15 @@ def efficiency(visit: Visit) -> None:
             )
             absurd = f", and implausible on {own.implausible:,}" if own.implausible else ""
             st.caption(
-                f"Measured on {say_count(own.measured, 'job')} of a minute or more; not on {own.not_measured:,}{absurd}."
+                f"Measured on {say_count(own.measured, 'job')} of a minute or more; not on "
+                f"{own.not_measured:,}{absurd}."
             )
     rows = pd.DataFrame({field: classes.labels} | {f"{name}_efficiency": own.by_class for name, own in found.items()})
     labels = {field: CLASS_LABELS[field], "cpu_efficiency": "CPU", "memory_efficiency": "Memory"}
     table(rows, labels, "efficiency", visit.zone, [drill.of_class(classes, code) for code in range(len(rows))])
     st.caption(
-        "Where Slurm counts two threads a core, 50% of the CPU time can be full use. Peak memory may include page cache."
+        "Where Slurm counts two threads a core, 50% of the CPU time can be full use. Peak memory may include "
+        "page cache."
     )
 
 
@@ -166,8 +169,10 @@ def nodes(visit: Visit) -> None:
         ]
         table(suspects, labels | {"times_expected": "Times the expected"}, "suspect-nodes", visit.zone, queries)
     st.caption(
-        f"A node is listed when jobs of up to {WIDEST_TELLING_JOB_NODES} nodes, from three users or more, fail on it at least "
-        "twice as often as those users' jobs do elsewhere, and chance is an unlikely reason. A user's day on a node counts once."
+        f"A node is listed when jobs of up to {WIDEST_TELLING_JOB_NODES} nodes, from three users or more, fail "
+        "on it at least "
+        "twice as often as those users' jobs do elsewhere, and chance is an unlikely reason. A user's day on "
+        "a node counts once."
     )
 
 

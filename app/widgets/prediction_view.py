@@ -50,7 +50,8 @@ def prediction_view(visit: Visit, job: Job) -> None:
             "the request and how earlier jobs ran. The prediction is the median of its curve; the expected "
             "runtime is the mean, up to the limit.\n\n"
             "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple "
-            "Cox model to the forest's answers for similar requests. Both explain the prediction, not how the job ended."
+            "Cox model to the forest's answers for similar requests. Both explain the prediction, not how the "
+            "job ended."
         )
 
 

@@ -19,7 +19,7 @@ def scenario_form(visit: Visit) -> Scenario:
     """Each control's key is the scenario's field, so a scenario is a link."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         limits = st.selectbox(
-            "Time limits", list(LIMIT_RULES), 1, LIMIT_RULES.__getitem__, key="limits", width=210, **_BOUND
+            "Time limits", list(LIMIT_RULES), 1, LIMIT_RULES.__getitem__, key="limits", width=190, **_BOUND
         )
         settings: dict[str, Any] = {}
         if limits == "predicted":
@@ -31,17 +31,17 @@ def scenario_form(visit: Visit) -> Scenario:
             )
         elif limits == "scaled":
             settings["factor"] = st.number_input(
-                "Times the request", 0.05, 10.0, 0.5, 0.25, key="factor", width=160, **_BOUND
+                "Times the request", 0.05, 10.0, 0.5, 0.25, key="factor", width=140, **_BOUND
             )
         elif limits == "capped":
             settings["cap_h"] = st.number_input(
-                "At most (hours)", 0.25, 10_000.0, 24.0, 6.0, key="cap_h", width=160, **_BOUND
+                "At most (hours)", 0.25, 10_000.0, 24.0, 6.0, key="cap_h", width=140, **_BOUND
             )
         order = st.selectbox(
-            "Queue order", list(ORDERS), 0, lambda name: ORDERS[name].label, key="order", width=210, **_BOUND
+            "Queue order", list(ORDERS), 0, lambda name: ORDERS[name].label, key="order", width=190, **_BOUND
         )
         backfill = st.selectbox(
-            "Backfilling", list(BACKFILLS), 1, BACKFILLS.__getitem__, key="backfill", width=190, **_BOUND
+            "Backfilling", list(BACKFILLS), 1, BACKFILLS.__getitem__, key="backfill", width=170, **_BOUND
         )
         scenario = Scenario(limits, order=order, backfill=backfill, **settings)
         _saved(visit, scenario)

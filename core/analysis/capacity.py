@@ -11,7 +11,7 @@ from ..jobs.machine import Machine, Resource
 from .timeline import Stays
 
 CONFIGURED = "configured"
-NODE_LIST = "the node list"
+NODE_LIST = "from the node list"
 PEAK_USE = "inferred from peak use"
 
 _ALWAYS_TS = 1e11

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jobs.arrays import Floats, Ints, compiled
+from ..jobs.arrays import Bools, Floats, Ints, compiled
 
 
 def pack(start_ts: Floats, end_ts: Floats, units: Ints, pool: int) -> tuple[Ints, Ints, Ints]:
@@ -14,14 +14,15 @@ def pack(start_ts: Floats, end_ts: Floats, units: Ints, pool: int) -> tuple[Ints
     jobs = np.flatnonzero((end_ts > start_ts) & (units > 0))
     order = np.argsort(np.concatenate([end_ts[jobs], start_ts[jobs]]), kind="stable")
     event_job, is_start = np.tile(jobs, 2)[order], order >= len(jobs)
-    owner, first, last = np.array(_pack(event_job, is_start, units.astype(np.int64), pool)).T[:, 1:]
+    spans = _pack(event_job, is_start, units.astype(np.int64), pool)
+    owner, first, last = np.array(spans, np.int64).T[:, 1:]
     by_job = np.lexsort((first, owner))
     offsets = np.append(0, np.cumsum(np.bincount(owner, minlength=len(units))))
     return offsets, first[by_job].astype(np.int32), last[by_job].astype(np.int32)
 
 
 @compiled
-def _pack(event_job: Ints, is_start: Ints, units: Ints, pool: int) -> list[tuple[int, int, int]]:
+def _pack(event_job: Ints, is_start: Bools, units: Ints, pool: int) -> list[tuple[int, int, int]]:
     # Free stretches in ascending order, each from `begins[i]` up to `stops[i]`.
     begins, stops = [0], [pool]
     spans = [(0, 0, 0)]

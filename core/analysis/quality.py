@@ -27,12 +27,12 @@ def status_warnings(jobs: pd.DataFrame) -> Iterator[str]:
     completed = (ended & among(jobs["outcome"], ["completed"])).sum()
     if unknown > (unknown + ended.sum()) / 20:
         yield f"No status is recorded for {say_count(unknown, 'job')}; the rate leaves them out."
-    if ended.sum() >= _FEWEST_TO_JUDGE and completed > 0.99 * ended.sum():
-        if (at_limit := filled_limit(jobs).sum() / ended.sum()) > 0.02:
-            yield (
-                "This source's status says little: nearly every job counts as completed, though "
-                f"{say_share(at_limit)} ran right up to their limit. The success rate is too high."
-            )
+    all_succeed = ended.sum() >= _FEWEST_TO_JUDGE and completed > 0.99 * ended.sum()
+    if all_succeed and (at_limit := filled_limit(jobs).sum() / ended.sum()) > 0.02:
+        yield (
+            "This source's status says little: nearly every job counts as completed, though "
+            f"{say_share(at_limit)} ran right up to their limit. The success rate is too high."
+        )
     if inferred := jobs["state_inferred"].sum():
         yield (
             f"{say_count(inferred, 'timeout')} inferred: SWF has no such status, so these are the "
@@ -64,7 +64,7 @@ def _counters(jobs: pd.DataFrame) -> Iterator[str]:
     completed = among(jobs["outcome"], ["completed"])
     share = (floats(jobs["peak_mem_mb"]) / floats(jobs["req_mem_mb"]))[completed]
     share = share[~np.isnan(share)]
-    if len(share) >= _FEWEST_TO_JUDGE and (full := np.mean(share > 0.97)) > 0.1:
+    if len(share) >= _FEWEST_TO_JUDGE and (full := float(np.mean(share > 0.97))) > 0.1:
         yield (
             f"{say_share(full)} of completed jobs used all the memory they asked for. Slurm "
             "probably counts the page cache here, so a high peak does not prove a need."

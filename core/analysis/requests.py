@@ -91,7 +91,7 @@ def cpu_efficiency(jobs: pd.DataFrame) -> Floats:
     """Each attempt's CPU time over its allocated CPU time; NaN unless the counter is plausible."""
     used_s, cpus, cpu_s = (floats(jobs[name]) for name in ("used_s", "cpus", "cpu_used_s"))
     plausible = is_plausible_cpu_time(cpu_s, cpus, used_s) & (used_s > 0)
-    return np.divide(cpu_s, cpus * used_s, out=np.full(len(jobs), np.nan), where=plausible)
+    return np.asarray(cpu_s / np.where(plausible, cpus * used_s, np.nan))
 
 
 def memory_efficiency(jobs: pd.DataFrame) -> Floats:

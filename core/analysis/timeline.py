@@ -77,7 +77,7 @@ class Grid:
             whole += sign * np.bincount(base + cell, stays.amount, len(whole))
             part += sign * np.bincount(base + cell, stays.amount * (at - cell), len(part))
         mean = whole.reshape(classes, width).cumsum(axis=1) - part.reshape(classes, width)
-        return np.maximum(mean[:, :-1].round(6), 0)
+        return np.asarray(np.maximum(mean[:, :-1].round(6), 0))
 
     def share_in(self, periods: list[Period]) -> Floats:
         """How much of each bin lies in the periods."""

@@ -76,7 +76,7 @@ def weekly_rhythm(
     first_ts = window.start_ts - (window.start_ts + utc_offsets_s(np.array(window[:1]), zone)[0]) % HOUR_S
     grid = Grid(first_ts, HOUR_S, int(np.ceil((window.end_ts - first_ts) / HOUR_S)))
     counted = grid.share_in(covered) > 0.999
-    submitted, _ = np.histogram(submit_ts[~np.isnan(submit_ts)], grid.bins, grid.edges_ts[[0, -1]])
+    submitted, _ = np.histogram(submit_ts[~np.isnan(submit_ts)], grid.bins, (first_ts, grid.edges_ts[-1]))
     hourly = pd.DataFrame({"submitted": submitted, "cpus_in_use": grid.mean(busy)})[counted]
     hour = hour_of_week(grid.edges_ts[:-1][counted], zone).astype(int)
     rhythm = hourly.groupby(hour).mean().reindex(range(168))

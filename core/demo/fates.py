@@ -104,6 +104,8 @@ def with_follow_ups(rng: np.random.Generator, jobs: pd.DataFrame) -> pd.DataFram
 def _runaway_script(jobs: pd.DataFrame) -> pd.DataFrame:
     """One night, a workflow manager resubmits a broken job until its owner wakes up."""
     count = len(jobs) // 55
-    template = jobs[(jobs["task"] < 0) & (jobs["partition"] == 1)].iloc[[0] * count]
+    template = (
+        jobs[(jobs["task"] < 0) & (jobs["partition"] == 1)].query("account.str.startswith('bioinf')").iloc[[0] * count]
+    )
     submit_ts = BEGIN_TS + (24 * 44 + 22) * HOUR_S + np.arange(count) * 21
     return template.assign(submit_ts=submit_ts, fate="not_found", run_s=2.0)

@@ -58,7 +58,7 @@ def draw_projects(rng: np.random.Generator) -> list[Project]:
                         field=field,
                         account=f"{field.account_prefix}-{member % 3 + 1:02}",
                         partition=partition,
-                        name=f"{rng.choice(field.programs)}_{'abcde'[number]}",
+                        name=f"{rng.choice(field.programs.split())}_{'abcde'[number]}",
                         slots=slots if wide else 1,
                         length=field.length * rng.lognormal(0, 0.85),
                         spread=rng.uniform(0.45, 1.15),
@@ -66,7 +66,7 @@ def draw_projects(rng: np.random.Generator) -> list[Project]:
                         takes_advice=advised,
                         failure_rate=min(field.failure_rate * care * 0.5, 0.5),
                         is_array=not wide and rng.random() < field.array_share * 1.5,
-                        checkpoints=partition.name in {"cpu", "gpu"} and rng.random() < 0.04,
+                        checkpoints=partition.name in {"cpu", "gpu"} and rng.random() < 0.03,
                         memory_share=rng.uniform(0.04, 0.6),
                         cpu_efficiency=rng.beta(6, 1.5) if rng.random() < 0.85 else rng.uniform(0.05, 0.3),
                         activity=activity * rng.lognormal(0, 0.5) / (slots if wide else 1) ** 0.35,
@@ -100,7 +100,7 @@ def _runs(rng: np.random.Generator, project: Project, jobs: float) -> dict[str, 
     sittings = max(1, rng.poisson(jobs / typical_size / (5 if project.checkpoints else 1)))
     days = np.arange(-WARM_UP_DAYS, DAYS)
     # Interest in a project swells and fades over the weeks.
-    interest = _BY_WEEKDAY[days % 7] * (1.3 + np.sin(days / rng.uniform(6, 25) + rng.uniform(0, 7)))
+    interest = _BY_WEEKDAY[days % 7] * (2.2 + np.sin(days / rng.uniform(6, 25) + rng.uniform(0, 7)))
     day = rng.choice(days, sittings, p=interest / interest.sum())
     hour = rng.choice(24, sittings, p=_BY_HOUR / _BY_HOUR.sum()) + rng.random(sittings)
     sizes = rng.geometric(1 / typical_size, sittings) + 3 * project.is_array
@@ -129,8 +129,8 @@ def _sized_to_load(table: pd.DataFrame, partition: Partition, scale: float) -> p
         table["need_s"] = np.ceil(table["relative_need"] * usual_s)
         table["limit_s"] = _limits(table, partition, usual_s)
         # Chains and reruns add jobs of their own later on.
-        run_s = np.minimum(table["need_s"], table["limit_s"]) * np.where(table["has_bug"], 0.02, 1.06)
-        run_s = np.where(table["checkpoints"], 4 * table["limit_s"], run_s)
+        run_s = np.minimum(table["need_s"], table["limit_s"]) * np.where(table["has_bug"], 0.02, 1)
+        run_s = np.where(table["checkpoints"], 3 * table["limit_s"], run_s)
         unit_s *= wanted_s / (run_s * table["slots"]).sum()
     asked_gb = np.minimum(table["memory_share"] * partition.slot_mem_gb * 1.5, partition.slot_mem_gb)
     asked_gb = np.minimum(_ROUND_MEMORY_GB[np.searchsorted(_ROUND_MEMORY_GB, asked_gb)], partition.slot_mem_gb)

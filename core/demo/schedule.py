@@ -1,5 +1,7 @@
 """Runs the synthetic jobs through the replay engine, and puts them on nodes."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -67,9 +69,7 @@ def _placed(jobs: pd.DataFrame) -> pd.DataFrame:
         partition = PARTITIONS[number]
         times_ts = floats(own["start_ts"]), floats(own["end_ts"])
         offsets, first, last = (a.tolist() for a in pack(*times_ts, own["slots"].to_numpy(), partition.slots))
-        node_list[own.index] = [
-            _node_list(partition, first[a:b], last[a:b]) for a, b in zip(offsets, offsets[1:], strict=False)
-        ]
+        node_list[own.index] = [_node_list(partition, first[a:b], last[a:b]) for a, b in pairwise(offsets)]
     return jobs.assign(node_list=node_list)
 
 

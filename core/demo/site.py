@@ -12,7 +12,7 @@ CLUSTER = "aurora"
 ZONE = "Europe/Oslo"
 BEGIN_TS = datetime(2026, 6, 1, tzinfo=ZoneInfo(ZONE)).timestamp()
 DAYS = 183
-END_TS = BEGIN_TS + DAYS * DAY_S
+END_TS = datetime(2026, 12, 1, tzinfo=ZoneInfo(ZONE)).timestamp()
 # The centre has been running before the export begins, so it opens on a full machine.
 WARM_UP_DAYS = 7
 
@@ -48,10 +48,10 @@ class Partition:
 
 
 PARTITIONS = (
-    Partition("cpu", "cn", 240, 1, 64, 0, 240, 72, 0.80, 31_000),
-    Partition("small", "sm", 24, 4, 16, 0, 60, 72, 0.72, 50_000),
-    Partition("gpu", "gn", 20, 4, 12, 1, 90, 48, 0.70, 15_000),
-    Partition("fpga", "fp", 8, 1, 32, 0, 120, 24, 0.45, 4_000),
+    Partition("cpu", "cn", 240, 1, 64, 0, 240, 72, 0.85, 31_000),
+    Partition("small", "sm", 24, 4, 16, 0, 60, 72, 0.85, 50_000),
+    Partition("gpu", "gn", 20, 4, 12, 1, 90, 48, 0.95, 15_000),
+    Partition("fpga", "fp", 8, 1, 32, 0, 120, 24, 0.55, 4_000),
 )
 
 
@@ -63,7 +63,7 @@ class Field:
     account_prefix: str
     users: int
     partitions: dict[str, float]
-    programs: tuple[str, ...]
+    programs: str
     length: float  # of a job, against the other fields
     nodes: float  # the usual size on the cpu partition
     failure_rate: float
@@ -71,17 +71,17 @@ class Field:
 
 
 FIELDS = (
-    Field("Astrophysics", "astro", 14, {"cpu": 8, "gpu": 1, "small": 1}, ("nbody", "mhd_disc", "lensing"), 2.2, 7, 0.09),
-    Field("Bioinformatics", "bioinf", 24, {"small": 9, "gpu": 1}, ("align", "assemble", "call_variants"), 0.7, 1, 0.2, 0.3),
-    Field("Biophysics", "biophys", 16, {"gpu": 6, "cpu": 3, "small": 1}, ("md_run", "docking", "fold"), 1.8, 2, 0.08, 0.1),
-    Field("Energetics", "energy", 10, {"cpu": 8, "small": 2}, ("turbine", "combustor", "grid_flow"), 1.3, 4, 0.13),
-    Field("Geophysics", "geo", 12, {"cpu": 8, "small": 2}, ("seismic_inv", "reservoir", "mantle"), 1.0, 6, 0.12, 0.05),
-    Field("IT", "compsci", 20, {"gpu": 6, "fpga": 2, "small": 2}, ("train", "sweep", "synth"), 0.5, 1, 0.27, 0.12),
-    Field("Mechanical engineering", "mecheng", 14, {"cpu": 7, "small": 3}, ("cfd_wing", "crash", "mesh"), 0.9, 3, 0.18),
-    Field("Mechanics", "mech", 10, {"cpu": 6, "small": 4}, ("fem_solve", "fracture", "granular"), 0.6, 2, 0.14),
-    Field("Physics", "phys", 20, {"cpu": 6, "small": 3, "gpu": 1}, ("dft_relax", "lattice", "plasma"), 1.5, 4, 0.1, 0.12),
-    Field("Radiophysics", "radio", 8, {"fpga": 5, "small": 3, "cpu": 2}, ("correlate", "antenna", "fft_bank"), 0.35, 2, 0.11, 0.1),
-    Field(None, "guest", 10, {"small": 6, "cpu": 3, "gpu": 1}, ("test", "run", "job"), 0.25, 1, 0.33),
-)  # fmt: skip
+    Field("Astrophysics", "astro", 12, {"cpu": 8, "gpu": 1, "small": 1}, "nbody mhd_disc lensing", 1.6, 5, 0.09),
+    Field("Bioinformatics", "bioinf", 24, {"small": 8, "cpu": 2}, "align assemble call_variants", 0.7, 3, 0.2, 0.3),
+    Field("Biophysics", "biophys", 16, {"gpu": 5, "cpu": 4, "small": 1}, "md_run docking fold", 1.8, 3, 0.08, 0.1),
+    Field("Energetics", "energy", 10, {"cpu": 8, "small": 2}, "turbine combustor grid_flow", 1.3, 5, 0.13),
+    Field("Geophysics", "geo", 12, {"cpu": 8, "small": 2}, "seismic_inv reservoir mantle", 1.0, 6, 0.12, 0.05),
+    Field("IT", "compsci", 20, {"gpu": 6, "fpga": 2, "small": 1, "cpu": 1}, "train sweep synth", 0.5, 4, 0.27, 0.12),
+    Field("Mechanical engineering", "mecheng", 14, {"cpu": 7, "small": 3}, "cfd_wing crash mesh", 0.9, 5, 0.18),
+    Field("Mechanics", "mech", 10, {"cpu": 6, "small": 4}, "fem_solve fracture granular", 0.6, 4, 0.14),
+    Field("Physics", "phys", 18, {"cpu": 5, "small": 4, "gpu": 1}, "dft_relax lattice plasma", 1.3, 3, 0.1, 0.12),
+    Field("Radiophysics", "radio", 8, {"fpga": 5, "small": 2, "cpu": 3}, "correlate antenna fft", 0.35, 5, 0.11, 0.1),
+    Field(None, "guest", 10, {"small": 6, "cpu": 3, "gpu": 1}, "test run job", 0.25, 3, 0.33),
+)
 
 DOMAIN_RULES = tuple(DomainRule("account", f"{f.account_prefix}-*", f.domain) for f in FIELDS if f.domain)

@@ -44,7 +44,7 @@ class JobFilter:
     def counted(self, jobs: pd.DataFrame) -> Bools:
         """Attempts that ended in the period, or are unfinished and were there during it."""
         end_ts = jobs["end_ts"].to_numpy()
-        return self.present(jobs) & ~(end_ts >= self.until_ts)
+        return np.asarray(self.present(jobs) & ~(end_ts >= self.until_ts))
 
     def present(self, jobs: pd.DataFrame) -> Bools:
         """Attempts that were queued or running at some time in the period."""

@@ -80,4 +80,4 @@ def ran_and_ended(jobs: pd.DataFrame) -> Bools:
 def reached_limit(elapsed_s: Floats, limit_s: Floats) -> Bools:
     """Whether a job ran past half of its limit, and to within max(1%, 60 s) of it."""
     margin_s = np.maximum(0.01 * limit_s, MINUTE_S)
-    return (elapsed_s > limit_s / 2) & (elapsed_s >= limit_s - margin_s)
+    return np.asarray((elapsed_s > limit_s / 2) & (elapsed_s >= limit_s - margin_s))

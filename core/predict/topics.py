@@ -48,7 +48,7 @@ def say_topic(topic: str, features: pd.Series, horizon_s: float) -> str:
     if topic in _OTHER_KIN:
         share = features[f"{topic}.share"]
         if share == MISSING:
-            return f"none of {'the ' * (topic == 'queue')}{_OTHER_KIN[topic]} had ended yet"
+            return f"{_OTHER_KIN[topic]} are new to the model"
         return f"{_OTHER_KIN[topic]} used {say_share(share)} of their limit"
     return _say_request(topic, features, horizon_s)
 

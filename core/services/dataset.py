@@ -15,6 +15,9 @@ from ..jobs.periods import Period
 from ..jobs.placement import Placement
 from .viewer import Viewer
 
+_LEAD_IN_SHARE = 0.04
+_FEW_ATTEMPTS = 200
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -54,11 +57,23 @@ class Dataset:
         first_ts, last_ts = by_cluster["arrived_ts"].min(), by_cluster["left_ts"].max()
         return {c: Period(first_ts[c], last_ts[c] + 1) for c in first_ts.dropna().index}
 
+    @cached_property
+    def _bulk_begins_ts(self) -> pd.Series:
+        """A few long jobs can begin weeks before an export does. Its bulk begins with the first end."""
+        by_cluster = self.jobs.groupby("cluster")
+        first_end_ts, last_ts = by_cluster["end_ts"].min(), by_cluster["left_ts"].max()
+        begins_ts = first_end_ts - _LEAD_IN_SHARE * (last_ts - first_end_ts)
+        return np.fmax(begins_ts.where(by_cluster.size() >= _FEW_ATTEMPTS), by_cluster["arrived_ts"].min())
+
     def window(self, chosen: JobFilter) -> Period | None:
-        """The filter's period, cut to where the data is. None if nothing is left."""
-        spans = [self.spans[c] for c in self.clusters(chosen) if c in self.spans]
-        start_ts = max(chosen.since_ts, min((s.start_ts for s in spans), default=np.inf))
-        end_ts = min(chosen.until_ts, max((s.end_ts for s in spans), default=-np.inf))
+        """The period to draw: the filter's, cut to where the data is. None if nothing is left."""
+        clusters = [cluster for cluster in self.clusters(chosen) if cluster in self.spans]
+        if not clusters:
+            return None
+        start_ts = max(chosen.since_ts, min(self.spans[c].start_ts for c in clusters))
+        end_ts = min(chosen.until_ts, max(self.spans[c].end_ts for c in clusters))
+        if np.isinf(chosen.since_ts) and (bulk_ts := float(self._bulk_begins_ts[clusters].min())) < end_ts:
+            start_ts = bulk_ts // 1
         return Period(start_ts, end_ts) if start_ts < end_ts else None
 
     def informative_class(self, cluster: tuple[str, ...] = ()) -> str:

@@ -108,9 +108,7 @@ def _run(pool: Pool, outages: Floats, kind: int, backfill: int, guard_s: float, 
 
         changed |= extend_outrun_plans(pool)
         while guarded < arrived and now.ts - jobs[guarded].ready_ts >= guard_s:
-            if np.isnan(jobs[guarded].start_ts):
-                promote(pool, guarded)
-                changed = True
+            changed |= promote(pool, guarded)
             guarded += 1
         stale_events += 1
         if kind != FIXED and stale_events * _RESCORED_ALWAYS_UP_TO >= now.back - now.front:

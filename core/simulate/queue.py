@@ -1,5 +1,7 @@
 """The waiting jobs, kept sorted by score."""
 
+import numpy as np
+
 from ..jobs.arrays import Ints, compiled_step
 from .orders import current_score
 from .state import Pool, start
@@ -14,8 +16,9 @@ def _ahead(pool: Pool, one: int, other: int) -> bool:
 
 
 @compiled_step
-def _place_of(pool: Pool, index: int) -> int:
-    low, high = pool.now[0].front, pool.now[0].back
+def _place_of(pool: Pool, index: int, stop: int) -> int:
+    """Where a job belongs among the places before `stop`."""
+    low, high = pool.now[0].front, stop
     if low < high and _ahead(pool, pool.queue[high - 1], index):
         return int(high)
     while low < high:
@@ -38,7 +41,7 @@ def _shift_back(queue: Ints, first: int, stop: int) -> None:
 @compiled_step
 def enqueue(pool: Pool, index: int) -> int:
     """Add a job, and return its place."""
-    place = _place_of(pool, index)
+    place = _place_of(pool, index, pool.now[0].back)
     _shift_back(pool.queue, place, pool.now[0].back)
     pool.queue[place] = index
     pool.now[0].back += 1
@@ -56,17 +59,16 @@ def start_at(pool: Pool, place: int, backfilled: bool) -> None:
 
 
 @compiled_step
-def promote(pool: Pool, index: int) -> None:
-    """Put a job that has waited too long ahead of all that have not."""
-    place = _place_of(pool, index)
+def promote(pool: Pool, index: int) -> bool:
+    """Put a job that has waited too long ahead of all that have not. False if it has started."""
+    if not np.isnan(pool.jobs[index].start_ts):
+        return False
+    place = _place_of(pool, index, pool.now[0].back)
     pool.jobs[index].score = STARVING
-    first = place
-    while first > pool.now[0].front and pool.jobs[pool.queue[first - 1]].score > STARVING:
-        first = (first + pool.now[0].front) // 2
-    while first < place and pool.jobs[pool.queue[first]].score == STARVING:
-        first += 1
+    first = _place_of(pool, index, place)
     _shift_back(pool.queue, first, place)
     pool.queue[first] = index
+    return True
 
 
 @compiled_step

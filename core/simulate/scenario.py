@@ -1,6 +1,7 @@
 """What a manager can vary."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..errors import InputError
@@ -35,7 +36,7 @@ class Scenario:
     def __post_init__(self) -> None:
         order = self.order.lower()
         object.__setattr__(self, "order", ORDER_ALIASES.get(order, order))
-        choices = {"limits": LIMIT_RULES, "order": ORDERS, "backfill": BACKFILLS}
+        choices: dict[str, Collection[object]] = {"limits": LIMIT_RULES, "order": ORDERS, "backfill": BACKFILLS}
         for name, allowed in {**choices, "quantile": (*QUANTILES, None)}.items():
             if getattr(self, name) not in allowed:
                 known = ", ".join(str(choice) for choice in allowed if choice)

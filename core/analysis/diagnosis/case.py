@@ -58,7 +58,7 @@ class Case:
 
     def recorded(self) -> str:
         """The job's own row, as evidence."""
-        return f"Slurm recorded the job as {_ending(self.job)}."
+        return f"Accounting has the job as {_ending(self.job)}."
 
 
 def say_step(step: Row) -> str:
@@ -71,7 +71,7 @@ def say_step(step: Row) -> str:
 
 def recorded_step(step: Row) -> str:
     """A step's row, as evidence."""
-    return f"Slurm recorded {say_step(step)} as {_ending(step)}."
+    return f"Accounting has {say_step(step)} as {_ending(step)}."
 
 
 def _ending(row: Row) -> str:

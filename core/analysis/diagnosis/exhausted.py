@@ -58,10 +58,11 @@ def _memory_verdict(case: Case, certainty: Certainty, sentence: str, evidence: l
     nodes = job.nodes if job.nodes >= 1 else 1
     had_mb = job.req_mem_mb / nodes
     wanted_mb = max(2 * had_mb, 1.25 * job.peak_mem_mb / nodes)
+    lines: list[str] = []
     if not known(had_mb):
-        advice, lines = "Ask for more memory with --mem.", []
+        advice = "Ask for more memory with --mem."
     elif had_mb >= 0.93 * case.max_mem_mb:
-        advice, lines = ("It had all of a node's memory. Spread it over more nodes, or use larger ones.", [])
+        advice = "It had all of a node's memory. Spread it over more nodes, or use larger ones."
     else:
         advice = "Ask for more memory. The true need is not known, so this is a first try, for each node."
         lines = [f"#SBATCH --mem={slurm_memory(wanted_mb, case.max_mem_mb)}"]
@@ -70,7 +71,7 @@ def _memory_verdict(case: Case, certainty: Certainty, sentence: str, evidence: l
 
 def slurm_memory(size_mb: float, most_mb: float = math.nan) -> str:
     """A size as `--mem` takes it, rounded up unless that passes `most_mb`."""
-    step_mb = 1024 if size_mb > 2048 else 100
+    step_mb = 1024 if size_mb >= 2000 else 100
     rounded_mb = int(min(math.ceil(size_mb / step_mb) * step_mb, most_mb))
     return f"{rounded_mb}M" if rounded_mb % 1024 else f"{rounded_mb // 1024}G"
 
@@ -132,7 +133,8 @@ def _stopped_early(case: Case, evidence: list[str]) -> Verdict:
         why, advice = "its srun or salloc stopped responding", "Submit long work with sbatch."
     else:
         why, advice = ("a budget of its account or QOS ran out", "Ask staff to look in the controller's log.")
-    sentence = f"Slurm stopped this job well before its time limit, {'probably' if certainty == 'likely' else 'perhaps'} because {why}."
+    hedge = "probably" if certainty == "likely" else "perhaps"
+    sentence = f"Slurm stopped this job well before its time limit, {hedge} because {why}."
     return Verdict("timeout", certainty, sentence, evidence, [f"More --time will not help. {advice}"])
 
 

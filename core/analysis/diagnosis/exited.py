@@ -82,7 +82,8 @@ def signalled(case: Case) -> Verdict | None:
         signal, others = job.exit_code, ["program_error"]
         certainty = "likely" if signal in {_SEGFAULT, _SIGKILL} else "possible"
         evidence.append(
-            f"Before Slurm 25.11, {signal:.0f} may mean {signal:.0f} or {signal + 128:.0f}; the latter is signal {signal:.0f}."
+            f"Before Slurm 25.11, {signal:.0f} may mean {signal:.0f} or {signal + 128:.0f}; the latter is "
+            f"signal {signal:.0f}."
         )
     elif crashes := [number for number in hit if number != _SIGTERM]:
         signal, others = crashes[-1], ["program_error"]

@@ -29,11 +29,14 @@ _WAITING = {
         "the nodes that it needs are down or reserved",
         "Before maintenance, a limit that ends in time lets it start.",
     ),
-    "(QOS|Assoc).*": ("you or your account have reached a limit on use", "It starts when your other jobs end, or the budget is raised."),
+    "(QOS|Assoc).*": (
+        "you or your account have reached a limit on use",
+        "It starts when your other jobs end, or the budget is raised.",
+    ),
     "Licenses": ("a licence that it needs is in use", "It starts when one is free."),
     "Resources": ("it is next in line, and waits for nodes to come free", ""),
     "Priority": ("other jobs are ahead of it", "A shorter time limit helps it into gaps."),
-}  # fmt: skip
+}
 
 
 def pending(case: Case) -> Verdict | None:
