@@ -59,22 +59,23 @@ def _ranges(inside_brackets: str) -> list[tuple[int, int, int]]:
 
 
 def _entry_spans(texts: list[str], ranges: list[list[tuple[int, int, int]]]) -> Iterator[Span]:
-    ends_in_range = (
-        len(ranges) == 1 and not texts[0][-1:].isdigit() and not any(map(str.isdigit, texts[1]))
-    )
-    if ends_in_range:
-        for first, last, padding in ranges[0]:
+    """Only a name's last number can form a span; the ranges before it are spelt out."""
+    before = "0".join(texts[:-1])  # a digit stands in for each earlier range
+    ends_in_range = bool(ranges) and not re.search(r"[0-9]", before[-1:] + texts[-1])
+    numbers = [
+        [f"{n:0{padding}}" for first, last, padding in group for n in range(first, last + 1)]
+        for group in (ranges[:-1] if ends_in_range else ranges)
+    ]
+    for chosen in product(*numbers):
+        name = "".join(map("".join, zip(texts, (*chosen, ""), strict=False)))
+        if not ends_in_range:
+            yield span_of(name)
+            continue
+        for first, last, padding in ranges[-1]:
             # n[8-12] spans two families, n# and n##.
             for width in range(padding, max(padding, len(str(last))) + 1):
                 lowest = first if width == padding else 10 ** (width - 1)
-                yield Span(texts[0] + _DIGIT * width + texts[1], lowest, min(last, 10**width - 1))
-        return
-    numbers = [
-        [f"{n:0{padding}}" for first, last, padding in group for n in range(first, last + 1)]
-        for group in ranges
-    ]
-    for chosen in product(*numbers):
-        yield span_of("".join(map("".join, zip(texts, (*chosen, ""), strict=True))))
+                yield Span(name + _DIGIT * width + texts[-1], lowest, min(last, 10**width - 1))
 
 
 def span_of(host: str) -> Span:

@@ -100,8 +100,10 @@ def conform(table: pd.DataFrame, text: tuple[str, ...], numbers: tuple[str, ...]
     absent_text = pd.Series(index=table.index, dtype="str")
     absent_number = pd.Series(np.nan, index=table.index)
     columns = dict(table.items())
-    columns |= {name: columns.get(name, absent_text).astype("str") for name in text}
-    columns |= {name: columns.get(name, absent_number).astype("float64") for name in numbers}
+    for names, absent in ((text, absent_text), (numbers, absent_number)):
+        for name in names:
+            column = columns.get(name, absent)
+            columns[name] = column if column.dtype == absent.dtype else column.astype(absent.dtype)
     return pd.DataFrame(columns, copy=False)
 
 

@@ -28,14 +28,10 @@ def with_use_from_steps(attempts: pd.DataFrame, steps: pd.DataFrame) -> pd.DataF
     peak_mb = floats(largest["peak_mb"])
     measured = ~np.isnan(peak_mb)
     own_cpu_s = floats(attempts["cpu_used_s"])
-    keep_own = is_plausible_cpu_time(
-        own_cpu_s, floats(attempts["cpus"]), floats(attempts["elapsed_s"])
-    )
+    keep_own = is_plausible_cpu_time(own_cpu_s, floats(attempts["cpus"]), floats(attempts["elapsed_s"]))
     return attempts.assign(
         started=attempts["started"].mask(~np.isnan(steps_cpu_s), 1),
         cpu_used_s=np.where(keep_own | ~(steps_cpu_s > 0), own_cpu_s, steps_cpu_s),
         peak_mem_mb=np.where(measured, peak_mb, attempts["peak_mem_mb"]),
-        peak_mem_is_bound=np.where(
-            measured, peak_mb != floats(largest["exact_mb"]), attempts["peak_mem_is_bound"]
-        ),
+        peak_mem_is_bound=np.where(measured, peak_mb != floats(largest["exact_mb"]), attempts["peak_mem_is_bound"]),
     )

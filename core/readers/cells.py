@@ -10,12 +10,18 @@ import pyarrow.compute as pc
 
 from ..jobs.arrays import Bools, Floats, Ints
 from .reading import Problem, Rows, Warnings
-from .values import Parser, as_bools, is_placeholder, respell
+from .values import Parser, as_bools, has_thousands_points, is_placeholder, respell
 
 _Value = TypeVar("_Value")
 
 # Words that stand where a number would, and mean that there is none.
 _NO_NUMBER = r"(?i)^(unlimited|infinite|inf|partition.*|\d+\?|.*\+)$"
+# Elsewhere these say that there is no value, but people are called so.
+_PEOPLE = pa.array(["na", "nan", "nat"])
+# The fields that may have points between thousands, and whether they are always whole.
+_IS_WHOLE = dict.fromkeys(("Elapsed", "ElapsedRaw", "Suspended", "ReqMem", "req_mem_mb"), False)
+_IS_WHOLE |= dict.fromkeys(("UID", "Timelimit", "TimelimitRaw", "limit_s"), True)
+_IS_WHOLE |= dict.fromkeys(("NNodes", "ReqNodes", "NCPUS", "ReqCPUS", "NTasks"), True)
 
 
 class Cells:
@@ -46,6 +52,8 @@ class Cells:
         """A text column. In free text, only an empty cell is missing: a job may be named None."""
         values, codes = self.distinct(name)
         missing = as_bools(pc.equal(values, "")) if free else is_placeholder(values)
+        if name in {"User", "Group", "Account"}:
+            missing = missing & ~as_bools(pc.is_in(values, _PEOPLE))
         return pd.array(pc.if_else(missing, None, values).take(codes), dtype="str")
 
     def matches(self, name: str, pattern: str) -> Bools:
@@ -62,10 +70,17 @@ class Cells:
         if name not in self:
             return np.full(len(self), np.nan)
         values, codes = self.distinct(name)
+        if name in _IS_WHOLE and has_thousands_points(values, whole=_IS_WHOLE[name]):
+            values = pc.replace_substring(values, ".", "")
+            self._warnings.add(
+                f"In {name}, a number such as 1.234 was read as 1234. If the point is a decimal "
+                "point, save the column with another number of decimals."
+            )
         numbers = parse(values)
         unread = np.flatnonzero(np.isnan(numbers))
-        odd = values.take(unread)
-        unread = unread[~is_placeholder(odd) & ~as_bools(pc.match_substring_regex(odd, _NO_NUMBER))]
+        unread = unread[~is_placeholder(values.take(unread))]
+        if len(unread):
+            unread = unread[~as_bools(pc.match_substring_regex(values.take(unread), _NO_NUMBER))]
         if len(unread):
             respelt = [respell(value) for value in values.take(unread).to_pylist()]
             numbers[unread] = parse(pa.array(respelt))

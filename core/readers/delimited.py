@@ -13,13 +13,12 @@ from .align import Aligner
 from .layout import Layout, split_cells
 from .lines import Lines, line_blocks
 from .reading import Problem, Rows
+from .values import as_bools
 
 MAX_LINES_A_RECORD = 200
 
 # What a terminal adds to a pasted export: Slurm's own messages, and shell prompts.
-NOISE = re.compile(
-    r"(sacct|sacctmgr|sinfo): |(\(\S+\) )?\[?[\w.-]+@[\w.-]+\b.*[$#%>]( |$)|[$#]( |$)"
-)
+NOISE = re.compile(r"(sacct|sacctmgr|sinfo): |(\(\S+\) )?\[?[\w.-]+@[\w.-]++.*[$#%>]( |$)|[$#]( |$)")
 
 
 @dataclass
@@ -84,9 +83,7 @@ class _Mender:
                     break
                 text += "\n" + self._text(at)
             open_quote = text.count('"') % 2 and f'{self._layout.delimiter}"' in text
-            if not (open_quote and self._closes_quote(at + 1)) and (
-                record := self._record(first, text)
-            ):
+            if not (open_quote and self._closes_quote(at + 1)) and (record := self._record(first, text)):
                 self.records.append(record)
                 self.ordinary[first : at + 1] = False
                 return at
@@ -128,26 +125,40 @@ class _Mender:
         return f"it has {found} fields where there should be {len(self._layout.columns)}"
 
 
-def delimited_rows(
-    blocks: Iterable[str], layout: Layout, names: list[str | None]
-) -> Iterator[Rows]:
+def delimited_rows(blocks: Iterable[str], layout: Layout, names: list[str | None]) -> Iterator[Rows]:
     """The table's records, with the columns that have a name in `names`."""
     held = pa.array([], "str")
     for block in line_blocks(blocks, layout.lines_above):
         lines = pc.utf8_rtrim(block.text, layout.padding) if layout.padding else block.text
-        joined = Lines(
-            pa.concat_arrays([held, lines]), block.first_number - len(held), block.is_last
-        )
+        joined = Lines(pa.concat_arrays([held, lines]), block.first_number - len(held), block.is_last)
         rows, used = _cut(joined, layout, names)
         held = joined.text[used:]
         yield rows
 
 
+def _without_plain_quotes(lines: pa.Array, delimiter: str) -> tuple[pa.Array, Bools]:
+    """The lines without quotes that protect nothing, and which lines need a CSV parser.
+
+    Only a quote that opens a cell counts: JSON in a comment has many that do not.
+    """
+    quoted = as_bools(pc.match_substring_regex(lines, '"'))
+    if not quoted.any():
+        return lines, quoted
+    edge = "".join(f"\\x{{{ord(char):x}}}" for char in delimiter)
+    quoted = as_bools(pc.match_substring_regex(lines, f'(^|{edge}) *"'))
+    if not quoted.any():
+        return lines, quoted
+    cell = f'( *"[^"{edge}]*"|[^"{edge}]*)'
+    plain = quoted & as_bools(pc.match_substring_regex(lines, f"^{cell}({edge}{cell})*$"))
+    return pc.if_else(plain, pc.replace_substring(lines, '"', ""), lines), quoted & ~plain
+
+
 def _cut(block: Lines, layout: Layout, names: list[str | None]) -> tuple[Rows, int]:
     """The block's rows, and how many of its lines they used."""
-    pieces = pc.split_pattern(block.text, layout.delimiter)
+    unquoted, still_quoted = _without_plain_quotes(block.text, layout.delimiter)
+    pieces = pc.split_pattern(unquoted, layout.delimiter)
     ordinary = np.diff(pieces.offsets.to_numpy()) == len(layout.columns)
-    ordinary &= ~pc.match_substring_regex(block.text, '"').to_numpy(zero_copy_only=False)
+    ordinary &= ~still_quoted
     ordinary &= pc.binary_length(block.text).to_numpy() >= len(layout.columns)
     mender = _Mender(block.text, ordinary, layout)
     mender.mend()
@@ -167,14 +178,12 @@ def _cut(block: Lines, layout: Layout, names: list[str | None]) -> tuple[Rows, i
         return pa.concat_arrays([plain, pa.array(mended, "str")]).take(order)
 
     cells = {
-        name: in_file_order(
-            pieces.values.take(first_cell + i), [r.cells[i] for r in mender.records]
-        )
+        name: in_file_order(pieces.values.take(first_cell + i), [r.cells[i] for r in mender.records])
         for i, name in enumerate(names)
         if name
     }
     raw = in_file_order(block.text.filter(ordinary), [record.text for record in mender.records])
-    problems = [(at, True, reason, text) for at, reason, text in mender.rejected]
-    problems += [(r.first, False, r.doubt, r.text) for r in mender.records if r.doubt]
-    listed = [Problem(at + block.first_number, *rest) for at, *rest in problems if at < used]  # type: ignore[arg-type]
+    problems = [Problem(at, True, reason, text) for at, reason, text in mender.rejected]
+    problems += [Problem(r.first, False, r.doubt, r.text) for r in mender.records if r.doubt]
+    listed = [p._replace(line=p.line + block.first_number) for p in problems if p.line < used]
     return Rows(cells, starts[order] + block.first_number, listed, raw), used

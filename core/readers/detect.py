@@ -7,7 +7,7 @@ from itertools import chain
 from ..errors import InputError
 from ..jobs.export import EXPORT_COMMAND
 from .delimited import delimited_rows
-from .fields import map_columns
+from .fields import IGNORED, field_named, map_columns
 from .fixed_width import fixed_width_rows
 from .key_values import first_key, key_value_job_rows
 from .layout import find_layout, split_cells
@@ -17,7 +17,7 @@ from .records import batches_of
 from .slurm_json import json_rows
 from .source import Source
 from .swf import is_swf, read_swf
-from .tables import open_parquet, parquet_rows, workbook_text
+from .tables import open_parquet, parquet_rows, parquet_sample, workbook_text
 
 _HEAD_CHARS = 256 << 10
 _JSON_START = re.compile(r'^[ \t]*(\{\s*["}]|\[\s*[\[{\]])', re.MULTILINE)
@@ -29,10 +29,7 @@ def read(source: Source, options: ReadOptions) -> Reading:
     reading = Reading(timezone=options.timezone, slurm_version=options.slurm_version)
     if source.kind == "parquet":
         file = open_parquet(source)
-        first = next(file.iter_batches(50), None)
-        sample = {} if first is None else first.to_pydict()
-        columns = file.schema_arrow.names
-        names = _map(columns, {c: list(map(str, v)) for c, v in sample.items()}, options, reading)
+        names = _map(file.schema_arrow.names, parquet_sample(file), options, reading)
         reading.form = "Parquet table"
         reading.batches = batches_of(parquet_rows(file, names), options, reading)
     else:
@@ -48,11 +45,10 @@ def read_text(blocks: Iterator[str], options: ReadOptions, reading: Reading) -> 
     head, text = first_block[:_HEAD_CHARS], chain([first_block], blocks)
     if not head.strip():
         raise InputError(f"The file is empty. This exports the last 90 days:\n{EXPORT_COMMAND}")
-    if head.count("\ufffd") > len(head) / 50:
+    if head.count("\ufffd") > max(len(head) / 50, 3):
         raise InputError("The file is not text. Import sacct's output, SWF, CSV, Excel or Parquet.")
-    if (start := _JSON_START.search(head)) and head.count("\n", 0, start.start()) < 10:
-        above = "\n" * head.count("\n", 0, start.start())
-        document = chain([above + first_block[start.start() :]], blocks)
+    if (start := _json_start(head)) is not None:
+        document = chain(["\n" * head.count("\n", 0, start) + first_block[start:]], blocks)
         reading.form = "Slurm JSON"
         reading.batches = batches_of(json_rows(document, reading), options, reading)
     elif is_swf(head) and not options.columns:
@@ -92,20 +88,37 @@ def _read_table(head: str, text: Iterable[str], options: ReadOptions, reading: R
     names = _map(layout.columns, sample, options, reading)
     from_sacct = _SACCT_NAMES & {column.lower() for column in layout.columns}
     reading.form = "sacct text" if from_sacct else "plain table"
-    cut = fixed_width_rows if layout.edges else delimited_rows
-    reading.batches = batches_of(cut(text, layout, names), options, reading)
+    if layout.edges:
+        rows = fixed_width_rows(text, layout, names, reading.warnings)
+    else:
+        rows = delimited_rows(text, layout, names)
+    reading.batches = batches_of(rows, options, reading)
 
 
-def _map(
-    columns: list[str], sample: dict[str, list[str]], options: ReadOptions, reading: Reading
-) -> list[str | None]:
-    """Our field for each column. `nodes` is a count in some tables and a list in others."""
-    lists = {
-        column: "NodeList"
+def _field_by_content(column: str, cells: list[str]) -> str | None:
+    """`nodes` and `req_nodes` are counts in some tables, and lists of nodes in others."""
+    if column.lower() == "nodes" and any(re.search(r"(?i)\[|^(?!nan|none)[a-z]", c) for c in cells):
+        return "NodeList"
+    if column.lower() == "req_nodes" and not any(cell.strip()[:1].isdigit() for cell in cells):
+        return IGNORED
+    return None
+
+
+def _json_start(head: str) -> int | None:
+    """Where JSON begins, if only a prompt or messages precede it. A job's comment may be JSON."""
+    found = _JSON_START.search(head)
+    above = head[: found.start()] if found else ""
+    return len(above) if found and above.count("\n") < 10 and above.count("|") < 3 else None
+
+
+def _map(columns: list[str], sample: dict[str, list[str]], options: ReadOptions, reading: Reading) -> list[str | None]:
+    """Our field for each column."""
+    corrected = {field_named(ours) for ours in options.mapping.values()}
+    guesses = {
+        column: field
         for column, cells in sample.items()
-        if column.lower() == "nodes"
-        and any(re.search(r"\[|^(?!nan|none)[a-z]", c.lower()) for c in cells)
+        if (field := _field_by_content(column, cells)) and (field == IGNORED or field not in corrected)
     }
-    names = map_columns(columns, lists | options.mapping)
+    names = map_columns(columns, guesses | options.mapping)
     reading.mapping = {column: name for column, name in zip(columns, names, strict=True) if column}
     return names

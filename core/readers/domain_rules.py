@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from ..errors import InputError
@@ -29,10 +30,11 @@ def read_rules(paths: Sequence[Path], known: dict[str, set[str]], level: int) ->
         rows = _rows(path)
         header_at = next((i for i, row in enumerate(rows[:_TITLE_ROWS]) if _is_header(row)), None)
         if header_at is not None:
-            rules += _under_header(
-                [cell.lower() for cell in rows[header_at]], rows[header_at + 1 :]
-            )
-        elif all(len(row) == 3 and row[0].lower() in RULE_FIELDS for row in rows):
+            names = [cell.lower() for cell in rows[header_at]]
+            rules += _under_header(names, rows[header_at + 1 :])
+            continue
+        rows = list(dropwhile(lambda row: len(row) == 1, rows)) or rows  # titles
+        if all(len(row) == 3 and row[0].lower() in RULE_FIELDS for row in rows):
             rules += rows
         elif all(len(row) == 2 for row in rows):
             field = max(known, key=lambda f: len(known[f] & {row[0].lower() for row in rows}))
@@ -55,9 +57,7 @@ def read_rules(paths: Sequence[Path], known: dict[str, set[str]], level: int) ->
 def _rows(path: Path) -> _Rows:
     try:
         with open_source(path, MAX_RULE_FILE_BYTES) as source:
-            text = "".join(
-                workbook_text(source) if source.kind == "excel" else source.text_blocks()
-            )
+            text = "".join(workbook_text(source) if source.kind == "excel" else source.text_blocks())
         delimiter = max(",;\t|", key=text.count)
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         rows = [[cell.strip() for cell in row] for row in reader]
@@ -79,9 +79,7 @@ def _under_header(names: list[str], rows: _Rows) -> _Rows:
     records = [dict(zip(names, row, strict=False)) for row in rows if not _is_header(row)]
     if "pattern" in names:
         # A download guards a leading = or - with an apostrophe.
-        return [
-            [record.get(name, "").removeprefix("'") for name in _RULES_HEADER] for record in records
-        ]
+        return [[record.get(name, "").removeprefix("'") for name in _RULES_HEADER] for record in records]
     field = next(name for name in names if name in RULE_FIELDS)
     return [[field, record.get(field, ""), record.get("domain", "")] for record in records]
 

@@ -37,8 +37,7 @@ _ALIASES = {
     "limit_h": "timelimith timelimithours",
     "NNodes": "allocnodes numnodesalloc nodesalloc nodesused numnodes nodecount nodes",
     "ReqNodes": "nodesreq numnodesreq requestednodes",
-    "NCPUS": "alloccpus numcoresalloc cpusalloc processorsused numcpus numcores cpus cores "
-    "processors procs",
+    "NCPUS": "alloccpus numcoresalloc cpusalloc processorsused numcpus numcores cpus cores processors procs",
     "ReqCPUS": "processorsreq cpusreq numcoresreq coresreq requestedcpus",
     "gpus": "numgpusalloc gpusalloc allocgpus gpusused numgpus ngpus",
     "req_gpus": "gpusreq numgpusreq requestedgpus",
@@ -66,12 +65,12 @@ _ALIASES = {
 FIELDS = tuple(_ALIASES)
 IGNORED = "ignore"
 
-_WORD = r"[^\n]*"
+_WORD = r"[^\n]*+"
 _NUMBER = r"\d[\d.]*[a-z?]{0,3}"
 _TRES = r"[\w/:.+-]+=[^,=\s]*"
 _SHAPES = {
-    "JobID JobIDRaw": r"\w*\d\w*(_\[[\d,:%-]+(\.\.\.)?\]?|\+\d*)?(\.[\w+]*)?",
-    "Submit Eligible Start End": r"\d[\d./: TZ+-]*( ?[ap]m)?|unknown|none",
+    "JobID JobIDRaw": r"[^\W\d]*\d\w*(_\[[\d,:%-]+(\.\.\.)?\]?|\+\d*)?(\.[\w+]*)?",
+    "Submit Eligible Start End": r"\d([\d./: TZ+-]|(?<=[ -])[a-z]{3}(?=[ -]))*( ?[ap]m)?|unknown|none",
     "ElapsedRaw Elapsed Suspended Timelimit TimelimitRaw TotalCPU UserCPU SystemCPU CPUTime "
     "CPUTimeRAW Planned Reserved": r"\d[\d.:-]*|unlimited|partition_limit|invalid",
     "UID GID NNodes ReqNodes AllocNodes NCPUS ReqCPUS AllocCPUS NTasks Priority ReqMem MaxRSS "
@@ -138,10 +137,11 @@ def map_columns(columns: list[str], corrections: dict[str, str]) -> list[str | N
         if _key(theirs) not in keys:
             raise InputError(f"--map: there is no column {theirs!r} in {', '.join(columns)}.")
         if ours.lower() not in {"", IGNORED} and not field_named(ours):
-            raise InputError(
-                f"--map: {ours!r} is no field. Use {IGNORED}, or one of {', '.join(FIELDS)}."
-            )
-        chosen[keys.index(_key(theirs))] = field_named(ours)
+            raise InputError(f"--map: {ours!r} is no field. Use {IGNORED}, or one of {', '.join(FIELDS)}.")
+        position, field = keys.index(_key(theirs)), field_named(ours)
+        if field and field in (f for at, f in chosen.items() if at != position):
+            raise InputError(f"--map: two columns are given for {field}. Map one to {IGNORED}.")
+        chosen[position] = field
     guesses = sorted((*_RANKED[key], i) for i, key in enumerate(keys) if key in _RANKED)
     for _, field, position in guesses:
         if position not in chosen and field not in chosen.values():
@@ -164,15 +164,13 @@ def shape_of(column: str, delimiter: str) -> tuple[re.Pattern[str], bool]:
     holds_delimiter = (delimiter == "," and bool(listed or name == "JobID")) or (
         delimiter in {" ", ":"} and shape != _WORD
     )
-    return re.compile(rf" *({shape})? *", re.IGNORECASE), holds_delimiter
+    return re.compile(rf" *+({shape})? *+", re.IGNORECASE), holds_delimiter
 
 
 def missing_fields_warning(fields: Iterable[str]) -> str | None:
     """Names the fields that an export lacks, and what cannot be shown without them."""
     present = set(fields)
-    lacking = [
-        f"{names[0]} ({use})" for names, use in _NEEDED_FOR.items() if not present & {*names}
-    ]
+    lacking = [f"{names[0]} ({use})" for names, use in _NEEDED_FOR.items() if not present & {*names}]
     if not lacking:
         return None
     return (

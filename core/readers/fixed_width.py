@@ -5,15 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..jobs.export import EXPORT_COMMAND
 from ..jobs.schema import Blur
 from .delimited import NOISE
 from .layout import Layout
 from .lines import line_blocks
-from .reading import Problem, Rows, rows_of_records
+from .reading import Problem, Rows, Warnings, rows_of_records
 
 
 def fixed_width_rows(
-    blocks: Iterable[str], layout: Layout, names: list[str | None]
+    blocks: Iterable[str], layout: Layout, names: list[str | None], warnings: Warnings
 ) -> Iterator[Rows]:
     """The table's records, with the columns that have a name in `names`."""
     spans = {name: span for name, span in zip(names, pairwise(layout.edges), strict=True) if name}
@@ -30,12 +31,15 @@ def fixed_width_rows(
             found += [short] if short else []
             short = (number, line) if text.strip("- ") else None
         found += [short] if short and block.is_last else []
+        warnings.add(
+            "The columns have a fixed width, which cut values short in {rows}. "
+            f"This exports them whole:\n{EXPORT_COMMAND}",
+            sum(b"+ " in line or line.endswith(b"+") for _, line in found),
+        )
         yield _rows(found, spans, layout)
 
 
-def _rows(
-    found: list[tuple[int, bytes]], spans: dict[str, tuple[int, int]], layout: Layout
-) -> Rows:
+def _rows(found: list[tuple[int, bytes]], spans: dict[str, tuple[int, int]], layout: Layout) -> Rows:
     records, lines, problems = [], [], []
     for number, line in found:
         text = line.decode()
@@ -44,9 +48,7 @@ def _rows(
             problems.append(Problem(number, True, "it does not line up with the header", text))
             continue
         # A cut can fall inside a character.
-        records.append(
-            {n: line[a:b].decode(errors="ignore").strip() for n, (a, b) in spans.items()}
-        )
+        records.append({n: line[a:b].decode(errors="ignore").strip() for n, (a, b) in spans.items()})
         lines.append(number)
     rows = rows_of_records(records, np.array(lines, np.int64), problems)
     rows.blur = Blur.TEXT

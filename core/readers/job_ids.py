@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .values import as_bools, parse_number, respell
+from .values import parse_number, respell
 
 MAX_ARRAY_TASKS = 500_000
 
@@ -24,15 +24,11 @@ def split_ids(text: pa.Array) -> pd.DataFrame:
     if parts.null_count:
         unread = parts.is_null()
         respelt = [
-            respell(cell) if re.fullmatch(r"[\d\s,.'’=\"]+", cell) else cell
-            for cell in text.filter(unread).to_pylist()
+            respell(cell) if re.fullmatch(r"[\d\s,.'’=\"]+", cell) else cell for cell in text.filter(unread).to_pylist()
         ]
         parts = pc.extract_regex(pc.replace_with_mask(text, unread, pa.array(respelt, "str")), _ID)
     job, number, step = parts.flatten()
     step = pc.if_else(pc.equal(step, ""), None, step)
-    # A column of numbers that went through floats ends in .0 on every row, which steps do not.
-    if len(step) > 1 and as_bools(pc.equal(step, "0")).sum() == len(job) - job.null_count:
-        step = pa.nulls(len(step), pa.string())
     return pd.DataFrame(
         {
             "job_id": pd.array(job, dtype="str"),
@@ -40,6 +36,20 @@ def split_ids(text: pa.Array) -> pd.DataFrame:
             "step_id": pd.array(step, dtype="str"),
         }
     )
+
+
+def undo_number_formats(ids: pd.DataFrame, users: pd.Series) -> None:
+    """Tell job 17 from step 17.0 where the ids went through numbers. Steps have no user."""
+    is_job, is_first_step = ids["step_id"].isna(), ids["step_id"] == "0"
+    if users.isna().all():
+        if (is_first_step | ids["job_id"].isna()).all() and ids["job_id"].nunique() > 1:
+            ids["step_id"] = ids["step_id"].mask(is_first_step)
+        return
+    if (with_user := is_first_step & users.notna()).any():
+        ids.loc[with_user & ~ids["job_id"].isin(ids.loc[is_job, "job_id"]), "step_id"] = np.nan
+    if (without_user := is_job & users.isna()).any():
+        owner_id = ids["job_id"].where(users.notna()).ffill()
+        ids.loc[without_user & (ids["job_id"] == owner_id), "step_id"] = "0"
 
 
 def id_fault(text: str) -> str:
@@ -72,6 +82,4 @@ def expand_arrays(ranges: pd.DataFrame) -> pd.DataFrame:
     rows = ranges.iloc[np.repeat(np.arange(len(ranges)), list(map(len, tasks)))]
     numbers = pd.Series(np.concatenate(tasks), rows.index).astype("str")
     # A task gets its own raw id only when it leaves the range.
-    return rows.assign(
-        job_id=rows["job_id"].str.replace(r"\[.*", "", regex=True) + numbers, raw_id=np.nan
-    )
+    return rows.assign(job_id=rows["job_id"].str.replace(r"\[.*", "", regex=True) + numbers, raw_id=np.nan)

@@ -11,7 +11,7 @@ from ..errors import InputError
 MAX_NESTING = 64
 MAX_VALUE_CHARS = 64 << 20
 
-_SPACE = re.compile(r"[\s,:]*")
+_MEANINGFUL = re.compile(r"[^\s,:]")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _NOT_BRACKETS = re.compile(r"[^\[\]{}]+")
 
@@ -20,7 +20,9 @@ class JsonStream:
     """Reads `{"jobs": [...]}`, a bare list of jobs, or several such documents in a row."""
 
     def __init__(self, blocks: Iterable[str]) -> None:
-        self._blocks, self._decoder = iter(blocks), json.JSONDecoder(strict=False)
+        self._blocks = iter(blocks)
+        self._decoder = json.JSONDecoder(strict=False, parse_float=_number)
+        self.has_job_list = False
         self._text, self._at, self._line = "", 0, 1
         self.other_members: dict[str, Any] = {}
 
@@ -45,9 +47,11 @@ class JsonStream:
                 members[name] = self.other_members[name] = self._value()
         self._advance(self._at + 1)
         if "job_id" in members:  # one job a line, as from jq -c '.jobs[]'
+            self.has_job_list = True
             yield line, members
 
     def _list(self) -> Iterator[tuple[int, Any]]:
+        self.has_job_list = True
         self._advance(self._at + 1)
         while self._peek() != "]":
             yield self._line, self._value()
@@ -56,7 +60,8 @@ class JsonStream:
     def _peek(self) -> str:
         """The next character that carries meaning, or nothing at the end."""
         while True:
-            self._advance(_SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
+            found = _MEANINGFUL.search(self._text, self._at)
+            self._advance(found.start() if found else len(self._text))
             if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
@@ -95,8 +100,7 @@ class JsonStream:
 
     def _invalid(self, fault: str) -> InputError:
         return InputError(
-            f"The JSON is damaged or cut short in the entry at line {self._line:,} ({fault}). "
-            "Export it again."
+            f"The JSON is damaged or cut short in the entry at line {self._line:,} ({fault}). Export it again."
         )
 
     def _too_deep(self) -> InputError:
@@ -104,6 +108,12 @@ class JsonStream:
             f"The JSON at line {self._line:,} is nested more than {MAX_NESTING} levels deep, "
             "which Slurm's never is. Export it again with sacct --json."
         )
+
+
+def _number(text: str) -> float:
+    """Some tools write job 17 as 17.0, which would be a step."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _depth(text: str) -> int:

@@ -12,6 +12,8 @@ from .slurm_json import job_id_of
 
 _RECORDS_A_BATCH = 50_000
 _MAX_LINES_A_RECORD = 1000
+_FIRST_KEYS = ("JobId=", "NodeName=", "PartitionName=")
+_MULTILINE_KEYS = {"JobName", "Name", "AdminComment"}
 _KEY = re.compile(r"(?:^|\s)([A-Z][\w/:]*)=")
 
 # sacct's field, and its keys in scontrol and in jobcomp.
@@ -51,7 +53,7 @@ def key_value_records(blocks: Iterable[str]) -> Iterator[tuple[int, dict[str, st
     first, lines = 0, list[str]()
     for block in line_blocks(blocks):
         for number, line in enumerate(block.text.to_pylist(), block.first_number):
-            if line.startswith(("JobId=", "NodeName=", "PartitionName=")):
+            if line.startswith(_FIRST_KEYS) or _is_another_job(line, lines):
                 if lines:
                     yield first, _pairs(lines)
                 first, lines = number, [line]
@@ -61,10 +63,19 @@ def key_value_records(blocks: Iterable[str]) -> Iterator[tuple[int, dict[str, st
         yield first, _pairs(lines)
 
 
+def _is_another_job(line: str, record: list[str]) -> bool:
+    """A jobcomp line that lost its beginning must not pass for the rest of the one above."""
+    has_state = " JobState=" in line and not line[0].isspace()
+    return has_state and any("JobState=" in above for above in record)
+
+
 def _pairs(lines: list[str]) -> dict[str, str]:
     _, *parts = _KEY.split("\n".join(lines))
     # The first mention counts: a later one is part of some free text.
-    return {k: v.strip() for k, v in reversed(list(zip(parts[::2], parts[1::2], strict=True)))}
+    return {
+        key: (value if key in _MULTILINE_KEYS else value.partition("\n")[0]).strip()
+        for key, value in reversed(list(zip(parts[::2], parts[1::2], strict=True)))
+    }
 
 
 def key_value_job_rows(blocks: Iterable[str]) -> Iterator[Rows]:

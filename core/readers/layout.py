@@ -3,8 +3,8 @@
 import csv
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 from ..errors import InputError
 from ..jobs.export import EXPORT_COMMAND, EXPORT_FIELDS
@@ -14,6 +14,7 @@ from .reading import ReadOptions
 
 _LINES_SEARCHED = 60
 _DELIMITERS = ("|", "\t", ",", ";")
+_NO_COLUMN_NAME = re.compile(r"^\d+([._:+-]|$)|\bsacct\b|--format")
 _RULER = re.compile(r"-+( +-+)+ *")
 
 _XDMOD = (
@@ -70,7 +71,7 @@ def _under_ruler(lines: list[str]) -> Layout | None:
     for number, line in enumerate(lines[1:], 1):
         if _RULER.fullmatch(line):
             edges = (0, *(dashes.end() + 1 for dashes in re.finditer("-+", line)))
-            names = [lines[number - 1][a:b].strip() for a, b in zip(edges, edges[1:], strict=False)]
+            names = [lines[number - 1][a:b].strip() for a, b in pairwise(edges)]
             return Layout(names, number + 1, edges=edges)
     return None
 
@@ -80,24 +81,48 @@ def _under_header(lines: list[str], options: ReadOptions) -> Layout | None:
     mapped = {name.lower() for name in options.mapping}
     best, best_known = None, 1
     for number, line in enumerate(lines):
-        own_separator = re.match(r"\w+([^\w\"]+)\w", line)
-        for delimiter in (*_DELIMITERS, *(own_separator.groups() if own_separator else ())):
-            padded = re.search(r"([,;\t])\1*$", line)
-            padding = padded[1] if padded and padded[1] not in delimiter else ""
+        for delimiter in _delimiters_of(line):
+            padding = line[-1:] if line[-1:] in ",;\t" and line[-1:] not in delimiter else ""
             names = [name.strip() for name in split_cells(line.rstrip(padding), delimiter)]
             if len(names) == 1:
                 names = names[0].split(delimiter)
+            if len(names) <= best_known or not _is_header(names):
+                continue
             known = sum(bool(field_named(name)) or name.lower() in mapped for name in names)
-            if _is_header(names) and known > best_known + (
-                delimiter.strip() == "" != delimiter[1:]
-            ):
+            # A run of spaces more often aligns a title than delimits a header.
+            margin = len(delimiter) > 1 and delimiter.isspace()
+            if known > best_known + margin:
                 best, best_known = Layout(names, number + 1, delimiter, padding=padding), known
-    return best
+    return best and _with_records_above(best, lines)
+
+
+def _delimiters_of(header: str) -> tuple[str, ...]:
+    """The usual delimiters and what follows the first name. `^|^` must come before `|`."""
+    found = re.match(r"\w+([^\w\"]+)\w", header)
+    if not found:
+        return _DELIMITERS
+    return (*_DELIMITERS, found[1]) if " " in found[1] else (found[1], *_DELIMITERS)
+
+
+def _with_records_above(layout: Layout, lines: list[str]) -> Layout:
+    """In joined exports, the first may lack the header that the second has."""
+    aligner = Aligner(layout.columns, layout.delimiter)
+    for number, line in enumerate(lines[: layout.lines_above - 1]):
+        if _is_record(line, aligner, layout.delimiter):
+            return replace(layout, lines_above=number)
+    return layout
+
+
+def _is_record(line: str, aligner: Aligner, delimiter: str) -> bool:
+    """A title that a spreadsheet padded with empty cells fits, too."""
+    cells = split_cells(line, delimiter)
+    filled = sum(bool(cell.strip()) for cell in cells)
+    return filled > 1 and not _is_header(cells) and (aligner.fits_cells(cells) or aligner.fits(line))
 
 
 def _is_header(names: list[str]) -> bool:
     """A pasted sacct command lists field names too, and a job may be called `name`."""
-    return not any(re.search(r"^\d+([._:+-]|$)|\bsacct\b|--format", name) for name in names)
+    return not any(map(_NO_COLUMN_NAME.search, names))
 
 
 def _headless(lines: list[str], options: ReadOptions) -> Layout | None:
@@ -105,7 +130,9 @@ def _headless(lines: list[str], options: ReadOptions) -> Layout | None:
     orders: dict[str | None, list[str]] = (
         {None: given} if given else {name: o.split(",") for name, o in _KNOWN_ORDERS.items()}
     )
-    filled = [line for line in lines if line.strip()]
+    filled = [line for line in lines if line.strip(' \t|,;"')]
+    if not filled:
+        return None
     after_job_id = (re.match(r"\d+([^\w.+]+)", line) for line in filled)
     delimiters = dict.fromkeys([*_DELIMITERS, *(match[1] for match in after_job_id if match)])
     if given and (fixed := _headless_fixed_width(filled, options.columns)):
@@ -115,11 +142,9 @@ def _headless(lines: list[str], options: ReadOptions) -> Layout | None:
             trailing = all(line.endswith(delimiter) for line in filled if delimiter in line)
             for names in ([*columns, ""], columns) if trailing else (columns,):
                 aligner = Aligner(names, delimiter)
-                fits = [n for n, line in enumerate(lines) if aligner.fits(line)]
+                fits = [n for n, line in enumerate(lines) if _is_record(line, aligner, delimiter)]
                 if len(fits) >= len(filled) / 2:
-                    titles = (n for n, line in enumerate(lines) if line.count(delimiter) > 1)
-                    above = min(next(titles, fits[0]), fits[0])
-                    above = fits[0] if "sacct" in lines[above] else above
+                    above = _titles_above(lines[: fits[0]], delimiter)
                     return Layout(names, above, delimiter, assumed_order=name)
     if given:
         raise InputError(
@@ -130,10 +155,18 @@ def _headless(lines: list[str], options: ReadOptions) -> Layout | None:
     return None
 
 
+def _titles_above(lines: list[str], delimiter: str) -> int:
+    """How many of these lines are titles or prompts. The rest are damaged records."""
+    for number, line in enumerate(lines):
+        if line.rstrip(delimiter).count(delimiter) > 1 and "sacct" not in line:
+            return number
+    return len(lines)
+
+
 def _headless_fixed_width(lines: list[str], formats: tuple[str, ...]) -> Layout | None:
     names, _, widths = zip(*(column.strip().partition("%") for column in formats), strict=True)
     sizes = [
-        int(width.lstrip("-")) if width.lstrip("-").isdigit() else _WIDTHS.get(field or "", 10)
+        int(width.lstrip("-")) if width.lstrip("-").isdecimal() else _WIDTHS.get(field or "", 10)
         for field, width in zip(map(field_named, names), widths, strict=True)
     ]
     edges = tuple(accumulate((size + 1 for size in sizes), initial=0))
@@ -143,7 +176,7 @@ def _headless_fixed_width(lines: list[str], formats: tuple[str, ...]) -> Layout 
 
 def _under_foreign_header(lines: list[str]) -> Layout | None:
     """A table in which no name is known, so that `--map` can be offered."""
-    for number, (line, below) in enumerate(zip(lines, lines[1:], strict=False)):
+    for number, (line, below) in enumerate(pairwise(lines)):
         for delimiter in _DELIMITERS:
             names = [name.strip() for name in split_cells(line, delimiter)]
             same_width = len(names) == len(split_cells(below, delimiter)) > 2

@@ -3,6 +3,7 @@
 from functools import partial, reduce
 
 import numpy as np
+import pandas as pd
 
 from ..jobs.arrays import Floats
 from ..jobs.clock import HOUR_S, MINUTE_S
@@ -23,6 +24,8 @@ from .values import (
 _BARE_NUMBER = r"^\d[\d.,]*$"
 _UNIT_NAMES = {1: "seconds", MINUTE_S: "minutes", HOUR_S: "hours"}
 _SMALLEST_LIKELY_MB_A_CPU = 32
+# In a raw limit, Slurm writes this for the partition's limit, and one more for none.
+_NO_VALUE = 2**32 - 2
 
 
 def first_known(*choices: Floats) -> Floats:
@@ -68,12 +71,13 @@ class Quantities:
     def limit_s(self, cells: Cells, elapsed_s: Floats) -> Floats:
         """The time limit. Zero and UNLIMITED are none."""
         limit_s = cells.numbers("Timelimit", parse_duration_s)
-        bare = cells.matches("Timelimit", _BARE_NUMBER) & (limit_s > 0)
+        bare = cells.matches("Timelimit", _BARE_NUMBER) & (limit_s > 0) & (limit_s < _NO_VALUE)
         if bare.any():
             limit_s[bare] *= self._unit_of_limits(limit_s[bare], elapsed_s[bare])
         in_units = (("limit_s", 1), ("TimelimitRaw", MINUTE_S), ("limit_h", HOUR_S))
         others = [cells.numbers(n, partial(parse_duration_s, bare_unit_s=s)) for n, s in in_units]
-        return _positive(first_known(limit_s, *others))
+        limit_s = first_known(limit_s, *others)
+        return _positive(np.where(limit_s < _NO_VALUE, limit_s, np.nan))
 
     def _unit_of_limits(self, limits: Floats, elapsed_s: Floats) -> int:
         """The smallest unit in which nearly all jobs kept to their limits."""
@@ -112,6 +116,15 @@ class Quantities:
                 "the whole job. To change that, --map its column to req_mem_mb or req_mem_gb."
             )
         return self._memory_power
+
+
+def limit_kinds(cells: Cells) -> pd.Series:
+    """Why a row has no limit: `unlimited`, or `partition` where the partition's applies."""
+    kinds = pd.Series(index=range(len(cells)), dtype="str")
+    for name in {"Timelimit", "TimelimitRaw"} & set(cells.rows.cells):
+        kinds[cells.matches(name, f"(?i)^(unlimited|infinite|{_NO_VALUE + 1})")] = "unlimited"
+        kinds[cells.matches(name, f"(?i)^(partition|{_NO_VALUE})")] = "partition"
+    return kinds
 
 
 def measured_use(cells: Cells, cpus: Floats, elapsed_s: Floats) -> dict[str, Floats]:

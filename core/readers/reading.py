@@ -85,10 +85,7 @@ class Warnings:
             self._counts[message] += rows
 
     def messages(self) -> list[str]:
-        return [
-            message.replace("{rows}", f"{rows:,} row{'s' * (rows != 1)}")
-            for message, rows in self._counts.items()
-        ]
+        return [message.replace("{rows}", f"{rows:,} row{'s' * (rows != 1)}") for message, rows in self._counts.items()]
 
 
 @dataclass

@@ -1,8 +1,10 @@
 """Rows of text under sacct's field names become attempts and steps."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,13 +14,13 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..jobs.arrays import Bools, Floats, floats
 from ..jobs.export import EXPORT_COMMAND
-from ..jobs.hostlist import parse_spans
 from ..jobs.outcomes import OUTCOME_OF_STATE, UNFINISHED_STATES
 from ..jobs.schema import ATTEMPT_NUMBERS, ATTEMPT_TEXT, STEP_NUMBERS, STEP_TEXT, Blur, as_attempts
 from .cells import Cells
 from .fields import field_named, missing_fields_warning
-from .job_ids import MAX_ARRAY_TASKS, array_tasks, expand_arrays, id_fault, split_ids
-from .quantities import Quantities, first_known, measured_use
+from .job_ids import MAX_ARRAY_TASKS, array_tasks, expand_arrays, id_fault, split_ids, undo_number_formats
+from .node_lists import node_lists
+from .quantities import Quantities, first_known, limit_kinds, measured_use
 from .reading import Batch, Reading, ReadOptions, Rows
 from .times import NEVER, Clock, resolve_repeated_hour
 from .values import (
@@ -55,12 +57,14 @@ _FREE_TEXT = {
 _TIMES = ("Submit", "Eligible", "Start", "End")
 _ENDS_IN_THE_QUEUE = ["CANCELLED", "DEADLINE", "REVOKED", "PENDING"]
 _FULL_EXIT_CODES_FROM = (25, 11)
+_LONGEST_JOB_S = 2e9
+_BATCHES_SEARCHED_FOR_DATE_ORDER = 4
 
 
 def batches_of(all_rows: Iterable[Rows], options: ReadOptions, reading: Reading) -> Iterator[Batch]:
     """Read a file's rows, noting in `reading` what had to be assumed."""
     reader = _RecordReader(options, reading)
-    for rows in all_rows:
+    for rows in reader.with_date_order(iter(all_rows)):
         if len(rows.lines) or rows.problems:
             yield reader.batch(rows)
     if warning := reader.fields and missing_fields_warning(reader.fields):
@@ -78,7 +82,18 @@ class _RecordReader:
         self._clock = Clock(options, reading.warnings)
         self._quantities = Quantities(reading.warnings)
         self.fields: set[str] = set()
-        self.saw_use = False
+        self.saw_use = self._saw_full_exit_code = False
+
+    def with_date_order(self, all_rows: Iterator[Rows]) -> Iterator[Rows]:
+        """A file that begins early in a month shows only further on which number is the day."""
+        first: deque[Rows] = deque()
+        for rows in islice(all_rows, _BATCHES_SEARCHED_FOR_DATE_ORDER):
+            first.append(rows)
+            if not self._clock.find_date_order([rows.cells[t] for t in _TIMES if t in rows.cells]):
+                break
+        while first:
+            yield first.popleft()
+        yield from all_rows
 
     def batch(self, rows: Rows) -> Batch:
         if len(rows.lines) and not {"JobID", "JobIDRaw"} & set(rows.cells):
@@ -105,7 +120,8 @@ class _RecordReader:
         columns = {ours: cells.text(theirs) for ours, theirs in _WORDS.items()}
         columns |= {ours: cells.text(theirs, free=True) for ours, theirs in _FREE_TEXT.items()}
         columns |= self._states(cells) | self._quantities.resources(cells)
-        columns["node_list"] = _node_lists(cells)
+        columns["node_list"] = node_lists(cells)
+        columns["cluster"][cells.matches("Cluster", r"\+$")] = np.nan  # cut to a fixed width
         columns["uid"] = cells.numbers("UID", parse_number)
         for part, name in enumerate(("exit_code", "exit_signal")):
             columns[name] = cells.numbers("ExitCode", partial(parse_exit, part=part))
@@ -117,7 +133,7 @@ class _RecordReader:
         return table.assign(
             **measured_use(cells, floats(table["cpus"]), elapsed_s),
             limit_s=self._quantities.limit_s(cells, elapsed_s),
-            limit_kind=_limit_kinds(cells),
+            limit_kind=limit_kinds(cells),
             blur=float(self._blur(cells, table)),
             line=cells.rows.lines,
         )
@@ -139,7 +155,12 @@ class _RecordReader:
     def _times(self, cells: Cells) -> dict[str, Floats]:
         self._clock.settle_date_order([cells.distinct(name)[0] for name in _TIMES])
         submit, eligible, start, end = (self._moments(cells, name) for name in _TIMES)
-        duration_s = partial(cells.numbers, parse=parse_duration_s)
+        self._reading.warnings.add(
+            "In {rows}, the submit time lies in the hour that repeats when the clocks go back. "
+            "The latest time that fits was taken; an export with SLURM_TIME_FORMAT=%s is exact.",
+            int((submit[0] < submit[1]).sum()),
+        )
+        duration_s = partial(cells.numbers, parse=_parse_length_s)
         elapsed_s = duration_s("ElapsedRaw")
         if np.isnan(elapsed_s).any():
             elapsed_s = first_known(elapsed_s, duration_s("Elapsed"))
@@ -166,10 +187,9 @@ class _RecordReader:
 
     def _blur(self, cells: Cells, table: pd.DataFrame) -> int:
         version = tuple(map(int, re.findall(r"\d+", self._reading.slurm_version or "")[:2]))
-        exact_exits = version >= _FULL_EXIT_CODES_FROM or not self._reading.form.startswith(
-            "sacct text"
-        )
-        exact_exits |= bool((table["exit_code"] >= 128).any())
+        self._saw_full_exit_code |= bool((table["exit_code"] >= 128).any())
+        exact_exits = version >= _FULL_EXIT_CODES_FROM or self._saw_full_exit_code
+        exact_exits |= self._reading.form != "sacct text"
         times_ts = floats(table["submit_ts"].dropna())
         sizes = [name for name in ("ReqMem", "MaxRSS", "AllocTRES") if name in cells]
         rounded = any(cells.matches(name, r"\.\d\d[GTP]").any() for name in sizes)
@@ -181,6 +201,12 @@ class _RecordReader:
             Blur.EXIT: not exact_exits or "ExitCode" not in cells,
         }
         return cells.rows.blur | sum(flag for flag, applies in blurred.items() if applies)
+
+
+def _parse_length_s(text: pa.Array) -> Floats:
+    """A counter that wrapped gives a job 136 years."""
+    length_s = parse_duration_s(text)
+    return np.where(length_s < _LONGEST_JOB_S, length_s, np.nan)
 
 
 def _identify(cells: Cells) -> tuple[pd.DataFrame, Bools]:
@@ -196,41 +222,10 @@ def _identify(cells: Cells) -> tuple[pd.DataFrame, Bools]:
         if is_header[row]:
             cells.rejected[row] = "it is no record"
     cells.reject(unread, lambda row: id_fault(cells.cell(id_field, row)))
-    if "User" in cells:
-        # A spreadsheet reads step 17.0 as the number 17. Steps have no user.
-        users = pd.Series(cells.text("User"))
-        owner_id = ids["job_id"].where(users.notna()).ffill()
-        ids.loc[users.isna() & ids["step_id"].isna() & (ids["job_id"] == owner_id), "step_id"] = "0"
+    undo_number_formats(ids, pd.Series(cells.text("User")))
     raw_ids, codes = cells.distinct("JobIDRaw")
     ids["raw_id"] = parse_number(raw_ids)[codes]
     return ids, is_header
-
-
-def _node_lists(cells: Cells) -> pd.api.extensions.ExtensionArray:
-    def fault(host_list: str) -> str | None:
-        if host_list.endswith("+"):
-            return "it is cut short; export with --parsable2"
-        try:
-            parse_spans(host_list)
-        except ValueError as error:
-            return str(error)
-        return None
-
-    faults, codes = cells.each("NodeList", fault)
-    node_lists = cells.text("NodeList")
-    for reason in set(faults) - {None}:
-        faulty = np.array([found == reason for found in faults])[codes]
-        cells.doubt(faulty, f"its nodes are stored as missing, since {reason}")
-        node_lists[faulty] = np.nan
-    return node_lists
-
-
-def _limit_kinds(cells: Cells) -> pd.Series:
-    kinds = pd.Series(index=range(len(cells)), dtype="str")
-    for name in {"Timelimit", "TimelimitRaw"} & set(cells.rows.cells):
-        kinds[cells.matches(name, "(?i)^(unlimited|infinite)")] = "unlimited"
-        kinds[cells.matches(name, "(?i)^partition")] = "partition"
-    return kinds
 
 
 def _settle_times(cells: Cells, table: pd.DataFrame) -> None:
@@ -245,9 +240,7 @@ def _settle_times(cells: Cells, table: pd.DataFrame) -> None:
     # Start equals End both for a job that never ran and for one that failed at once.
     ran = (elapsed_s > 0) | (np.isnan(elapsed_s) & (end_ts > start_ts))
     has_nodes = ~is_placeholder(cells.distinct("NodeList")[0])[cells.distinct("NodeList")[1]]
-    surely_queued = cells.matches("NodeList", "(?i)^none") | (
-        np.isnan(start_ts) & ("Start" in cells)
-    )
+    surely_queued = cells.matches("NodeList", "(?i)^none") | (np.isnan(start_ts) & ("Start" in cells))
     may_end_queued = (state.isin(_ENDS_IN_THE_QUEUE) | state.isna()).to_numpy()
     started = ran | (~surely_queued & (has_nodes | ~may_end_queued))
     started &= (state != "PENDING").to_numpy()
@@ -257,9 +250,7 @@ def _settle_times(cells: Cells, table: pd.DataFrame) -> None:
     elapsed_s = first_known(elapsed_s, np.where(span_s >= 0, span_s, np.nan))
     table["started"] = started.astype(float)
     table["start_ts"] = start_ts
-    table["end_ts"] = first_known(
-        end_ts, np.where(unfinished, np.nan, start_ts + elapsed_s + suspended_s)
-    )
+    table["end_ts"] = first_known(end_ts, np.where(unfinished, np.nan, start_ts + elapsed_s + suspended_s))
     table["elapsed_s"] = np.where(started, elapsed_s, elapsed_s * 0)
     table.loc[~started, "node_list"] = np.nan
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..jobs.schema import Blur
 from .json_stream import JsonStream
 from .reading import Problem, Reading, Rows, rows_of_records
 
@@ -86,10 +85,14 @@ def json_rows(blocks: Iterable[str], reading: Reading) -> Iterator[Rows]:
     while batch := list(islice(jobs, _JOBS_A_BATCH)):
         yield _rows(batch)
     meta = stream.other_members.get("meta")
-    reading.slurm_version = _text(meta, "slurm.release") or _text(meta, "Slurm.release") or None
+    release = _text(meta, "slurm.release") or _text(meta, "Slurm.release")
+    reading.slurm_version = _storable(release) or None
     if errors := stream.other_members.get("errors"):
+        raise InputError(f"Slurm reported an error in this export: {errors!s:.300}. Export it again.")
+    if not stream.has_job_list:
         raise InputError(
-            f"Slurm reported an error in this export: {errors!s:.300}. Export it again."
+            "This JSON holds no list of jobs. Import the output of sacct --json; for nodes, "
+            "that of scontrol show node, without --json."
         )
 
 
@@ -98,15 +101,12 @@ def _rows(jobs: list[tuple[int, Any]]) -> Rows:
     for line, job in jobs:
         try:
             found = [_controller_job(job)] if "job_state" in job else _accounting_job(job)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
             problems.append(Problem(line, True, "it is not one of Slurm's jobs", json.dumps(job)))
             continue
-        records += found
+        records += [{field: _storable(text) for field, text in row.items()} for row in found]
         lines += [line] * len(found)
-    rows = rows_of_records(records, np.array(lines, np.int64), problems)
-    if any(record.get("ExitCode") == "" for record in records):
-        rows.blur = Blur.EXIT
-    return rows
+    return rows_of_records(records, np.array(lines, np.int64), problems)
 
 
 def _get(document: Any, path: str) -> Any:
@@ -122,14 +122,16 @@ def _get(document: Any, path: str) -> Any:
 
 def _text(document: Any, path: str) -> str:
     value = _get(document, path)
-    # Lone surrogates and NUL are valid in JSON, but not in a database.
-    text = "" if value is None else str(value).replace("\0", "\ufffd")
+    return "" if value is None else str(value)
+
+
+def _storable(text: str) -> str:
+    """Lone surrogates and NUL are valid in JSON, but not in a database."""
+    text = text.replace("\0", "\ufffd")
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def job_id_of(
-    raw_id: object, array_id: object, task: object, leader: object, offset: object
-) -> str:
+def job_id_of(raw_id: object, array_id: object, task: object, leader: object, offset: object) -> str:
     """The id that sacct shows, from its parts. Parts that do not apply are empty or 0."""
     if array_id not in {None, "", 0, "0"} and task not in {None, ""}:
         return f"{array_id}_{task}" if str(task).isdigit() else f"{array_id}_[{_task_range(task)}]"
@@ -153,12 +155,14 @@ def _state(state: Any, canceller: Any = None) -> str:
 
 
 def _exit(status: Any, state: str) -> str:
-    signal = _get(status, "signal.id") or _get(status, "signal.signal_id") or 0
+    signal = int(_get(status, "signal.id") or _get(status, "signal.signal_id") or 0)
     code = 0 if signal else _get(status, "return_code")
-    # 22.05 reports every exit as a success, so 0 for a failed job says nothing.
-    if code is None or (state == "FAILED" and not code and not signal):
+    if code is None:
         return ""
-    return f"{code}:{signal}"
+    # 22.05 reports every exit as a success, so there 0 is true only of what completed.
+    is_old = not isinstance(status.get("status"), list)
+    doubtful = state != "COMPLETED" if is_old else state == "FAILED"
+    return "" if doubtful and not int(code) and not signal else f"{code}:{signal}"
 
 
 def _tres(entries: Any) -> dict[str, Any]:
@@ -171,14 +175,14 @@ def _tres_text(entries: Any) -> str:
 
 def _cpu_s(record: Any) -> str:
     seconds, micro = (_get(record, f"time.total.{unit}") for unit in ("seconds", "microseconds"))
-    return f"{(seconds or 0) + (micro or 0) // 1000 / 1000:.3f}"
+    return f"{int(seconds or 0) + int(micro or 0) // 1000 / 1000:.3f}"
 
 
 def _accounting_job(job: dict[str, Any]) -> list[dict[str, str]]:
     task = _get(job, "array.task") or _get(job, "array.task_id")
     het = _get(job, "het.job_id"), _get(job, "het.job_offset")
     job_id = job_id_of(job["job_id"], _get(job, "array.job_id"), task, *het)
-    state = _state(_get(job, "state.current"), job.get("kill_request_user"))
+    state = _state(job["state"]["current"], job.get("kill_request_user"))
     row = {field: _text(job, path) for field, path in _ACCOUNTING_PATHS.items()}
     row |= {
         "JobID": job_id,
@@ -208,7 +212,7 @@ def _step(step: dict[str, Any], job_id: str, cluster: str) -> dict[str, str]:
         "AllocTRES": _tres_text(_get(step, "tres.allocated")),
         "TotalCPU": _cpu_s(step),
         "MaxRSS": str(_tres(_get(step, "tres.requested.max")).get("mem", "")),
-        "TRESUsageInTot": f"cpu={total.get('cpu', 0) / 1000},mem={total.get('mem', 0)}",
+        "TRESUsageInTot": f"cpu={int(total.get('cpu', 0)) / 1000},mem={total.get('mem', 0)}",
     }
 
 
@@ -224,9 +228,7 @@ def _controller_job(job: dict[str, Any]) -> dict[str, str]:
         "Reason": _text(job, "state_reason") if state == "PENDING" else "",
         "Suspended": _suspended_s(job, state),
         # Before 23.11 this is the status that wait() gives.
-        "ExitCode": f"{status >> 8 & 255}:{status & 127}"
-        if isinstance(status, int)
-        else _exit(status, state),
+        "ExitCode": f"{status >> 8 & 255}:{status & 127}" if isinstance(status, int) else _exit(status, state),
     }
 
 

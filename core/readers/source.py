@@ -29,12 +29,18 @@ BLOCK_BYTES = 24 << 20
 _HEAD_BYTES = 256 << 10
 _RATIO_APPLIES_FROM_BYTES = 64 << 20
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, zipfile.BadZipFile)
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+_CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 
-# Names may be in Latin-1 or Windows-1252 on one line and UTF-8 on the next.
-codecs.register_error(
-    "jobfate-windows",
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
-)
+
+def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
+    """Names may be in Latin-1 or Windows-1252 on one line and UTF-8 on the next."""
+    if not isinstance(error, UnicodeDecodeError):
+        raise error
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("jobfate-windows", _as_windows_text)
 
 
 class _Metered(io.RawIOBase):
@@ -50,9 +56,7 @@ class _Metered(io.RawIOBase):
         try:
             data = self._stream.read(len(buffer))
         except _DAMAGED as error:
-            raise InputError(
-                f"The file is damaged or cut short ({error}). Copy or export it again."
-            ) from error
+            raise InputError(f"The file is damaged or cut short ({error}). Copy or export it again.") from error
         self._total_bytes += len(data)
         self._on_read(self._total_bytes)
         buffer[: len(data)] = data
@@ -101,12 +105,14 @@ class Source:
         head = self._stream.read(_HEAD_BYTES)
         decoder = codecs.getincrementaldecoder(_encoding_of(head))("jobfate-windows")
         text = decoder.decode(head)
-        lone_return = "\n" if "\n" not in text else "\r"
+        # A return on its own ends a line only in a file that has no line feeds.
+        lone_return = "\n" if "\n" not in text.rstrip("\n") else "\r"
+        plain = partial(_plain, lone_return=lone_return, fenced=bool(_CODE_FENCE.match(text)))
         for data in iter(partial(self._stream.read, BLOCK_BYTES), b""):
             held = "\r" if text.endswith("\r") else ""
-            yield _plain(text.removesuffix(held), lone_return)
+            yield plain(text.removesuffix(held))
             text = held + decoder.decode(data)
-        yield _plain(text + decoder.decode(b"", final=True), lone_return).removesuffix("\x1a")
+        yield plain(text + decoder.decode(b"", final=True)).removesuffix("\x1a")
 
     def _count_raw(self, total_bytes: int) -> None:
         self._raw_bytes_read = total_bytes
@@ -128,17 +134,14 @@ class Source:
             elif (unpacked := _decompressed(self._stream, head)) is None:
                 return "text"
             self._stream = io.BufferedReader(_Metered(unpacked, self.check_size), _HEAD_BYTES)
-        raise InputError(
-            f"The file is compressed more than {MAX_COMPRESSION_LAYERS} times. Unpack it first."
-        )
+        raise InputError(f"The file is compressed more than {MAX_COMPRESSION_LAYERS} times. Unpack it first.")
 
     def _open_zip(self) -> IO[bytes] | None:
         """The archive's one file, or None for a workbook."""
+        content = self.seekable()
         try:
-            archive = self._stack.enter_context(zipfile.ZipFile(self.seekable()))
-            files = [
-                f for f in archive.infolist() if not f.is_dir() and "__MACOSX" not in f.filename
-            ]
+            archive = self._stack.enter_context(zipfile.ZipFile(content))
+            files = [f for f in archive.infolist() if not f.is_dir() and "__MACOSX" not in f.filename]
             self.check_size(sum(file.file_size for file in files))
             if "xl/workbook.xml" in archive.namelist():
                 return None
@@ -148,7 +151,7 @@ class Source:
                     "in it; save an OpenDocument sheet as .xlsx or as CSV."
                 )
             return archive.open(files[0])
-        except (zipfile.BadZipFile, RuntimeError) as error:
+        except (zipfile.BadZipFile, RuntimeError, ValueError, OSError) as error:
             raise InputError(f"The archive cannot be opened ({error}). Unpack it first.") from error
 
 
@@ -202,9 +205,14 @@ def _encoding_of(head: bytes) -> str:
     return "utf-8"
 
 
-def _plain(text: str, lone_return: str) -> str:
+def _plain(text: str, lone_return: str, fenced: bool) -> str:
+    """The text without what terminals, chats and other systems add to it."""
     if "\r" in text:
-        text = re.sub(r"\r+\n", "\n", text).replace("\r", lone_return)
+        text = re.sub(r"\r(?<!\r\r)\r*\n", "\n", text).replace("\r", lone_return)
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
+    if fenced:
+        text = _CODE_FENCE.sub("", text)
     # PostgreSQL refuses NUL; concatenated files have byte-order marks in the middle.
     return text.replace("\0", "\ufffd").replace("\ufeff", "")
 
@@ -219,9 +227,7 @@ def open_source(path: Path, max_bytes: float) -> Iterator[Source]:
         try:
             raw = stack.enter_context(path.open("rb"))
         except OSError as error:
-            raise InputError(
-                f"It cannot be opened: {error.strerror}. Check its name and your rights."
-            ) from error
+            raise InputError(f"It cannot be opened: {error.strerror}. Check its name and your rights.") from error
         source = Source(raw, path.stat().st_size, max_bytes, stack)
         if path.stat().st_size > max_bytes:
             source.check_size(path.stat().st_size)

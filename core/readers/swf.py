@@ -44,6 +44,7 @@ _SEPARATORS = r"[\s,;]+"
 _RECORD = rf"^\s*\d{{1,15}}(?:{_SEPARATORS}-?\d{{1,15}}(?:\.\d*)?(?:[eE]\+?\d\d?)?){{17}}[\s,;]*$"
 _STATES = {0: "FAILED", 1: "COMPLETED", 5: "CANCELLED"}
 _PARTIAL_RUNS = (2, 3, 4)
+_LONGEST_LOG_S = 4e9  # some logs give Unix times
 
 
 def is_swf(head: str) -> bool:
@@ -75,7 +76,7 @@ def read_swf(head: str, blocks: Iterable[str], reading: Reading) -> None:
 
 
 def _whole_number(header: dict[str, str], key: str) -> int:
-    digits = re.match(r"\d{1,12}", header.get(key, ""))
+    digits = re.match(r"\d{1,10}\b", header.get(key, ""))
     return int(digits[0]) if digits else 0
 
 
@@ -98,9 +99,7 @@ def _batches(
 def _numbers(block: Lines) -> tuple[pd.DataFrame, list[Problem]]:
     is_record = as_bools(pc.match_substring_regex(block.text, _RECORD))
     is_comment = as_bools(pc.match_substring_regex(block.text, r'^[\s,"]*(;|$)'))
-    spaced = pc.replace_substring(
-        pc.replace_substring(block.text.filter(is_record), ",", " "), ";", " "
-    )
+    spaced = pc.replace_substring(pc.replace_substring(block.text.filter(is_record), ",", " "), ";", " ")
     cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(spaced)).flatten()
     numbers = pc.cast(cells, pa.float64()).to_numpy().reshape(-1, len(_COLUMNS))
     swf = pd.DataFrame(np.where(numbers < 0, np.nan, numbers), columns=_COLUMNS)
@@ -111,16 +110,15 @@ def _numbers(block: Lines) -> tuple[pd.DataFrame, list[Problem]]:
         swf.loc[partial, "line"] - block.first_number,
         "it is part of a run, which the job's own row covers",
     )
+    endless = swf[["submit", "wait", "run"]].sum(axis=1) > _LONGEST_LOG_S
+    faults |= dict.fromkeys(swf.loc[endless, "line"] - block.first_number, "its times are not in seconds")
     problems = [
-        Problem(int(at) + block.first_number, True, reason, block.text[at].as_py())
-        for at, reason in faults.items()
+        Problem(int(at) + block.first_number, True, reason, block.text[at].as_py()) for at, reason in faults.items()
     ]
-    return swf[~partial].reset_index(drop=True), problems
+    return swf[~partial & ~endless].reset_index(drop=True), problems
 
 
-def _attempts(
-    swf: pd.DataFrame, origin_ts: int, names: dict[str, dict[float, str]]
-) -> pd.DataFrame:
+def _attempts(swf: pd.DataFrame, origin_ts: int, names: dict[str, dict[float, str]]) -> pd.DataFrame:
     def positive(column: str) -> Floats:
         return np.asarray(swf[column].where(swf[column] > 0))
 

@@ -16,18 +16,20 @@ from .reading import ReadOptions, Warnings
 from .values import as_bools, is_placeholder, parse_number
 
 # Slurm writes 0 and 2**32 - 2 for "never".
-NEVER = ("0", "0.0", "4294967294", "4294967295")
+NEVER = ("0", "0.0", "4294967294", "4294967295", "1970-01-01T00:00:00", "1970-01-01 00:00:00")
 
 _EARLIEST_TS, _LATEST_TS = 1e8, 4.2e9
 _SPREADSHEET_DAYS = (25_569, 73_000)  # 1970 to 2099, counted from 1900
 _ZONE_RULES_CHANGE_EVERY_S = 900
 _EPOCH = datetime(1970, 1, 1)
 
-_ISO_LOCAL = r"^(?:19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d$"
+_ISO = r"^(?:19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+_ISO_ZONES = {f"{_ISO}$": None, rf"{_ISO}(?:Z|[+-]\d\d(?::?\d\d)?)$": "UTC"}
 _CLOCK = r"(?:[T ,]+(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,]\d+)?)?\s*([AP]M)?)"
 _NUMERIC_DATE = re.compile(rf"(\d{{1,4}})([./-]) ?(\d\d?)\2 ?(\d{{1,4}}){_CLOCK}", re.IGNORECASE)
-_WORDY_FORMATS = ("%a %b %d %H:%M:%S %Y", "%d %b %Y %H:%M:%S", "%d-%b-%Y %H:%M:%S")
-_WORDY_FORMATS += ("%b %d %Y %H:%M:%S", "%d %B %Y %H:%M:%S", "%B %d %Y %H:%M:%S")
+_WORDY_DATES = ("%d %b %Y", "%d-%b-%Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
+_WORDY_FORMATS = ["%a %b %d %H:%M:%S %Y"]
+_WORDY_FORMATS += [f"{date} {clock}" for clock in ("%H:%M:%S", "%H:%M") for date in _WORDY_DATES]
 _RELATIVE = r"(?i)^((ystday|tomorr|mon|tue|wed|thu|fri|sat|sun|\d\d? [a-z]{3}) )?\d\d:\d\d(:\d\d)?$"
 
 
@@ -55,42 +57,40 @@ class Clock:
                 "The times carry no zone, so they were read as UTC. If the cluster's clocks "
                 "differ, import the file again with --timezone, such as --timezone Europe/Oslo."
             )
-        slots, slot = np.unique(
-            moments_ts[is_local] // _ZONE_RULES_CHANGE_EVERY_S, return_inverse=True
-        )
+        slots, slot = np.unique(moments_ts[is_local] // _ZONE_RULES_CHANGE_EVERY_S, return_inverse=True)
         readings = []
         for fold in (0, 1):
-            offsets_s = np.array(
-                [self._offset_s(s * _ZONE_RULES_CHANGE_EVERY_S, fold) for s in slots]
-            )
+            offsets_s = np.array([self._offset_s(s * _ZONE_RULES_CHANGE_EVERY_S, fold) for s in slots])
             readings.append(moments_ts.copy())
             readings[-1][is_local] -= offsets_s[slot]
         return readings[0], np.maximum(*readings)
 
     def settle_date_order(self, columns: list[pa.Array]) -> None:
-        """Tell 03/04 from 04/03 by a number over 12 anywhere in these columns."""
-        if self._order:
-            return
+        """Refuse these columns if nothing so far tells day from month."""
+        if example := self.find_date_order(columns):
+            raise InputError(
+                f"In dates such as {example}, either number could be the month. "
+                "Pass --date-order dmy or --date-order mdy."
+            )
+
+    def find_date_order(self, columns: list[pa.Array]) -> str | None:
+        """Tell 03/04 from 04/03 by a number over 12. Returns a date that stays in doubt."""
+        if self._order or not columns:
+            return None
         pattern = r"^(?P<a>\d\d?)(?P<mark>[./-]) ?(?P<b>\d\d?)[./-] ?\d{2,4}[T ,]"
-        first, mark, second = (
-            pc.extract_regex(pa.concat_arrays(columns), pattern).drop_null().flatten()
-        )
+        first, mark, second = pc.extract_regex(pa.concat_arrays(columns), pattern).drop_null().flatten()
         if not len(mark):
-            return
+            return None
         a, b = parse_number(first), parse_number(second)
         votes = Counter({"dmy": int((a > 12).sum()), "mdy": int((b > 12).sum())})
         if votes.total() or mark[0].as_py() == ".":
             self._order = "mdy" if votes["mdy"] > votes["dmy"] else "dmy"
             which = "month" if self._order == "mdy" else "day"
-            self._warnings.add(
-                f"Dates were read with the {which} first; --date-order changes that."
-            )
+            self._warnings.add(f"Dates were read with the {which} first; --date-order changes that.")
         elif (a != b).any():
             at = int(np.argmax(a != b))
-            raise InputError(
-                f"In dates such as {first[at]}{mark[at]}{second[at]}, either number could be the "
-                "month. Pass --date-order dmy or --date-order mdy."
-            )
+            return f"{first[at]}{mark[at]}{second[at]}"
+        return None
 
     def _offset_s(self, wall_s: float, fold: int) -> float:
         wall = (_EPOCH + timedelta(seconds=wall_s)).replace(fold=fold)
@@ -106,11 +106,12 @@ class Clock:
         is_local = (seconds > _SPREADSHEET_DAYS[0]) & (seconds < _SPREADSHEET_DAYS[1])
         seconds[is_local] = np.round((seconds[is_local] - _SPREADSHEET_DAYS[0]) * DAY_S)
 
-        iso = as_bools(pc.match_substring_regex(text, _ISO_LOCAL))
-        # One impossible date fails the whole cast, and all then take the slow way.
-        with suppress(pa.ArrowInvalid):
-            seconds[iso] = pc.cast(text.filter(iso), pa.timestamp("s")).cast(pa.int64()).to_numpy()
-            is_local |= iso
+        for pattern, zone in _ISO_ZONES.items():
+            iso = as_bools(pc.match_substring_regex(text, pattern))
+            # One impossible date fails the whole cast, and all then take the slow way.
+            with suppress(pa.ArrowInvalid):
+                moments = pc.cast(text.filter(iso), pa.timestamp("s", zone))
+                seconds[iso], is_local[iso] = moments.cast(pa.int64()).to_numpy(), zone is None
         for at in np.flatnonzero(np.isnan(seconds) & ~is_placeholder(text)):
             if moment := self._read_odd(text[at].as_py()):
                 is_local[at] = moment.tzinfo is None
@@ -120,9 +121,7 @@ class Clock:
     def _read_odd(self, text: str) -> datetime | None:
         text = re.sub(r" ?(UTC|GMT)$", "Z", text.strip("'=\"").replace("\u202f", " "))
         if re.match(_RELATIVE, text):
-            raise InputError(
-                f"Times such as {text!r} lack their date. Export again with SLURM_TIME_FORMAT=%s."
-            )
+            raise InputError(f"Times such as {text!r} lack their date. Export again with SLURM_TIME_FORMAT=%s.")
         with suppress(ValueError):
             if re.match(r"\d{4}-\d\d-\d\d.\d", text):
                 return datetime.fromisoformat(text)

@@ -5,6 +5,7 @@ A parser takes an Arrow array of text and gives NaN where it cannot read a value
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,8 +22,10 @@ Parser = Callable[[pa.Array], Floats]
 PLACEHOLDERS = ["", "-", "none", "unknown", "n/a", "na", "nan", "nat", "null", "(null)", "#n/a"]
 PLACEHOLDERS += ["none assigned", "<na>", "\\n", "-1"]
 
+_PLACEHOLDER_SET = pa.array(PLACEHOLDERS)
 _DECIMAL = r"\d{1,20}(?:\.\d*)?(?:[eE][+-]?\d{1,2})?"
 _UNITS = "KMGTP"
+_TRES_ENTRY = re.compile(r"(?<![^,=\s])([^,=\s]+)=(\d{1,20}(?:\.\d+)?)([KMGTP]?)")
 _MIB = 1024.0**2
 _PER_CPU_FLAGS = (2.0**63, 2.0**31)
 
@@ -57,7 +60,7 @@ def as_bools(flags: pa.Array) -> Bools:
 
 def is_placeholder(text: pa.Array) -> Bools:
     """Which cells say that there is no value."""
-    return as_bools(pc.is_in(pc.ascii_lower(text), pa.array(PLACEHOLDERS)))
+    return as_bools(pc.is_in(pc.ascii_lower(text), _PLACEHOLDER_SET))
 
 
 def _doubles(digits: pa.Array) -> Floats:
@@ -67,7 +70,7 @@ def _doubles(digits: pa.Array) -> Floats:
 
 def _unit_power(unit: pa.Array, bare: float) -> Floats:
     position = pc.index_in(pc.ascii_upper(unit), pa.array(_UNITS)).to_numpy(zero_copy_only=False)
-    return np.asarray(np.where(np.isnan(position), bare, position + 1))
+    return np.asarray(np.where(np.isnan(position), bare, position + 1), float)
 
 
 def parse_number(text: pa.Array) -> Floats:
@@ -124,6 +127,7 @@ def parse_exit(text: pa.Array, part: int) -> Floats:
 
 def respell(text: str) -> str:
     """Undo what spreadsheets and other tools do to numbers and durations."""
+    text = unicodedata.normalize("NFKC", text)
     text = re.sub(r"^=\"(.*)\"$|^['+]", r"\1", text).strip()
     if clock := re.fullmatch(r"(\d\d?)(:\d\d(?::\d\d)?) ?([AP])M", text, re.IGNORECASE):
         return f"{int(clock[1]) % 12 + 12 * (clock[3] in 'Pp')}{clock[2]}"
@@ -131,6 +135,17 @@ def respell(text: str) -> str:
     if grouped := re.fullmatch(r"\d{1,3}([,.'’\s])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?\D*", text):
         text = text.replace(grouped[1], "")
     return text.replace(",", ".")
+
+
+def has_thousands_points(text: pa.Array, *, whole: bool) -> bool:
+    """Whether `1.234` in this column is 1234. `whole` says that it cannot hold fractions."""
+    pointed = text.filter(pc.match_substring(text, "."))
+    if not len(pointed) or as_bools(pc.match_substring_regex(text, r"^\d{4}")).any():
+        return False
+    grouped = pc.match_substring_regex(pointed, r"^[1-9]\d{0,2}(\.\d{3})+(,\d+)?$")
+    # A column that was written with three decimals has them in every cell.
+    decimals = pc.match_substring_regex(text, r"^\d+\.000$" if whole else r"^\d+\.\d{3}$")
+    return bool(as_bools(grouped).all() and not (as_bools(decimals) | is_placeholder(text)).all())
 
 
 def parse_state(text: str) -> tuple[str | None, str | None]:
@@ -158,7 +173,7 @@ class Tres(NamedTuple):
 def parse_tres(text: str) -> Tres:
     """Read `cpu=8,gres/gpu:h100=2,mem=24G`. A list that was cut short says nothing."""
     amounts = {}
-    for name, number, unit in re.findall(r"([^,=\s]+)=(\d+(?:\.\d+)?)([KMGTP]?)", text):
+    for name, number, unit in _TRES_ENTRY.findall(text):
         power = _UNITS.index(unit) + 1 - 2 * (name == "mem") if unit else 0
         amounts[name.lower()] = float(number) * 1024.0**power
     if not amounts or text.endswith("+"):
