@@ -17,7 +17,7 @@ from ..settings import load_settings
 from ..store import catalog
 from ..store.database import Database
 from ..store.machine import load_machine
-from ..store.snapshot import Loaded, Snapshot
+from ..store.snapshot import FILE_ERRORS, Loaded, Snapshot
 from .dataset import Dataset
 from .viewer import Viewer
 
@@ -87,7 +87,7 @@ class Centre:
         with self._loading:
             try:
                 jobs_version = self.snapshot.ready_version(version)
-            except OSError:  # a damaged file, which loading rebuilds
+            except FILE_ERRORS:  # a damaged file, which loading rebuilds
                 jobs_version = -1
             if self._loaded is None or self._loaded.version != jobs_version:
                 self._loaded = self.snapshot.load()
@@ -117,9 +117,7 @@ def remembered(
     """Cache a service's answers by the viewer's scope, its arguments and the data's version."""
 
     @wraps(service)
-    def cached(
-        centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
-    ) -> _Answer:
+    def cached(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
         question = (service, viewer.scope, args, tuple(kwargs.items()))
         return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs))
 

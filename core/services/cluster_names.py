@@ -13,9 +13,7 @@ from ..store.staging import Staging
 class ClusterNames:
     """The naming for one import, settled by its first rows."""
 
-    def __init__(
-        self, database: Database, stage: Staging, reading: Reading, given: str | None
-    ) -> None:
+    def __init__(self, database: Database, stage: Staging, reading: Reading, given: str | None) -> None:
         with database.connect() as connection:
             self._stored = list(catalog.load_clusters(connection).index)
             self._has_jobs = next_attempt_id(connection) > 0
@@ -39,27 +37,30 @@ class ClusterNames:
 
     def _settle(self, rows: pd.DataFrame) -> str:
         named = list(rows["cluster"].dropna().unique())
-        holder = self._stage.cluster_holding(rows) if "submit_ts" in rows else None
         if self._given and len(named) == 1:
             self._replaced = {named[0]: self._given}
         elif self._given and named:
             self._reading.warnings.add("The file names several clusters, so --cluster was ignored.")
-        if self._given or named:
-            name = self._given or str(named[0])
-            only_nodes = self._stored == [UNNAMED_CLUSTER] and not self._has_jobs
-            if (
-                name not in self._stored
-                and len(named) < 2
-                and (holder == UNNAMED_CLUSTER or only_nodes)
-            ):
-                self._stage.rename_cluster(UNNAMED_CLUSTER, name)
-                self.renamed_to = name
-            return name
-        only = self._stored[0] if len(self._stored) == 1 else None
-        name = holder or self._reading.suggested_cluster or only or UNNAMED_CLUSTER
-        if not holder and name != self._reading.suggested_cluster and self._stored:
-            self._reading.warnings.add(
-                f"The file names no cluster, so it is stored under {name!r}. "
-                "Pass --cluster to keep clusters apart."
-            )
+        if not self._given and not named:
+            return self._holder(rows) or self._reading.suggested_cluster or self._guess()
+        name = self._given or str(named[0])
+        if name not in self._stored and len(named) < 2 and self._are_of_unnamed_cluster(rows):
+            self._stage.rename_cluster(UNNAMED_CLUSTER, name)
+            self.renamed_to = name
         return name
+
+    def _holder(self, rows: pd.DataFrame) -> str | None:
+        return self._stage.cluster_holding(rows) if "submit_ts" in rows else None
+
+    def _are_of_unnamed_cluster(self, rows: pd.DataFrame) -> bool:
+        if self._stored == [UNNAMED_CLUSTER] and not self._has_jobs:  # only its nodes are known
+            return True
+        return UNNAMED_CLUSTER in self._stored and self._holder(rows) == UNNAMED_CLUSTER
+
+    def _guess(self) -> str:
+        name = self._stored[0] if len(self._stored) == 1 else UNNAMED_CLUSTER
+        if self._stored:
+            self._reading.warnings.add(
+                f"The file names no cluster, so it is stored under {name!r}. Pass --cluster to keep clusters apart."
+            )
+        return str(name)

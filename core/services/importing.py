@@ -25,6 +25,8 @@ from .centre import Centre, Progress, no_progress
 from .cluster_names import ClusterNames
 from .viewer import Role, Viewer
 
+LEAST_ROWS_A_BATCH = 5000
+
 _PREVIEW_ROWS = 200
 
 
@@ -68,6 +70,7 @@ def import_file(
     """Import a file, or standard input for `-`. `name` is what reports call it."""
     viewer.require(Role.ADMIN)
     name = name or ("standard input" if str(path) == "-" else path.name)
+    name = name.encode(errors="replace").decode()  # a file name need not be UTF-8
     with _opened(centre, path, name) as source:
         reading = read(source, with_site_zone(centre, options))
         if reading.holds_whole_jobs and str(path) != "-":
@@ -94,10 +97,13 @@ def preview_file(centre: Centre, viewer: Viewer, path: Path, options: ReadOption
         preview.error = str(error)
     machine = [table for table in reading.machine.tables().values() if len(table)]
     rows = machine[0].dropna(axis=1, how="all") if preview.rows.empty and machine else preview.rows
-    facts = {"form": reading.form, "mapping": reading.mapping}
     return replace(
-        preview, **facts, rows=rows.head(_PREVIEW_ROWS), warnings=reading.warnings.messages()
-    )  # type: ignore[arg-type]
+        preview,
+        form=reading.form,
+        mapping=reading.mapping,
+        rows=rows.head(_PREVIEW_ROWS),
+        warnings=reading.warnings.messages(),
+    )
 
 
 def with_site_zone(centre: Centre, options: ReadOptions) -> ReadOptions:
@@ -130,13 +136,11 @@ def store_reading(
     """Stage and publish a reading. Coverage is inferred, unless the caller records it."""
     report = ImportReport(name)
     estimates: defaultdict[str, CoverageEstimate] = defaultdict(CoverageEstimate)
-    with staging(
-        centre.database, centre.snapshot, name, lambda: say("Waiting for another import")
-    ) as stage:
+    with staging(centre.database, centre.snapshot, name, lambda: say("Waiting for another import")) as stage:
         names = ClusterNames(centre.database, stage, reading, cluster)
         problems = _ProblemList(stage, report)
         orphans = []
-        for batch in _read_ahead(reading.batches):
+        for batch in _read_ahead(_without_small(reading.batches)):
             report.rows_read += batch.rows_read
             problems.add(batch.problems)
             if len(batch.attempts) or len(batch.steps):
@@ -144,12 +148,10 @@ def store_reading(
                 orphans.append(stage.add(attempts, steps))
                 for own_name, own in attempts.groupby("cluster"):
                     estimates[own_name].add(own)
-            say(f"{report.rows_read:,} rows read")
+            say(f"{say_count(report.rows_read, 'row')} read")
         problems.add(_place_orphans(stage, orphans))
         problems.sum_up(reading)
-        machine = Machine(
-            **{n: names.applied_to_table(t) for n, t in reading.machine.tables().items()}
-        )
+        machine = Machine(**{n: names.applied_to_table(t) for n, t in reading.machine.tables().items()})
 
         def record(connection: sa.Connection) -> None:
             if names.renamed_to:
@@ -166,30 +168,48 @@ def store_reading(
                 inferred = estimate.periods(holds_whole_jobs=reading.holds_whole_jobs)
                 catalog.add_coverage(connection, own_name, *inferred)
 
-        report.form, report.import_id, report.mapping = (
-            reading.form,
-            stage.import_id,
-            reading.mapping,
-        )
-        report.attempts_added, report.attempts_updated = (
-            stage.attempts_added,
-            stage.attempts_updated,
-        )
-        report.clusters = sorted(
-            {*estimates, *(c for t in machine.tables().values() for c in t["cluster"])}
-        )
+        report.form, report.mapping = reading.form, reading.mapping
+        report.import_id = stage.import_id
+        report.attempts_added = stage.attempts_added
+        report.attempts_updated = stage.attempts_updated
+        report.clusters = sorted({*estimates, *(c for t in machine.tables().values() for c in t["cluster"])})
         report.warnings = reading.warnings.messages()
         say("Publishing")
         stage.publish(asdict(report), record)
     return report
 
 
+def _without_small(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Join a small batch to the next, since storing a few rows costs as much as thousands."""
+    held: Batch | None = None
+    for batch in batches:
+        held = _joined(held, batch) if held else batch
+        if held.rows_read >= LEAST_ROWS_A_BATCH or len(held.attempts) >= LEAST_ROWS_A_BATCH:
+            yield held
+            held = None
+    if held:
+        yield held
+
+
+def _joined(first: Batch, second: Batch) -> Batch:
+    return Batch(
+        pd.concat([first.attempts, second.attempts], ignore_index=True),
+        pd.concat([first.steps, second.steps], ignore_index=True),
+        first.problems + second.problems,
+        first.rows_read + second.rows_read,
+    )
+
+
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Parse the next batch while this one is stored."""
+
+    def next_batch() -> Batch | None:
+        return next(batches, None)
+
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)  # type: ignore[call-arg]
+        coming = reader.submit(next_batch)
         while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)  # type: ignore[call-arg]
+            coming = reader.submit(next_batch)
             yield batch
 
 

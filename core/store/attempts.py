@@ -24,6 +24,8 @@ def _current(table: sa.Table, own_import: int | None) -> sa.ColumnElement[bool]:
 
 
 def _latest(versions: pd.DataFrame, table: sa.Table) -> pd.DataFrame:
+    if versions.empty:
+        return versions
     key = [column.name for column in table.primary_key if column.name != "import_id"]
     ordered = versions.sort_values(["attempt_id", "import_id"], kind="stable")
     return ordered.drop_duplicates(key, keep="last", ignore_index=True)
@@ -32,9 +34,7 @@ def _latest(versions: pd.DataFrame, table: sa.Table) -> pd.DataFrame:
 def chunks_of(values: Floats | Ints) -> list[list[int]]:
     """Distinct whole numbers, in lists that one query can take. There is at least one list."""
     distinct = np.unique(values[~np.isnan(values)]).astype(np.int64).tolist()
-    return [
-        distinct[at : at + VALUES_A_QUERY] for at in range(0, len(distinct) or 1, VALUES_A_QUERY)
-    ]
+    return [distinct[at : at + VALUES_A_QUERY] for at in range(0, len(distinct) or 1, VALUES_A_QUERY)]
 
 
 def _fetch(
@@ -44,12 +44,10 @@ def _fetch(
     own_import: int | None,
 ) -> pd.DataFrame:
     query = sa.select(table).where(_current(table, own_import))
-    return _latest(pd.concat([read_frame(connection, query.where(c)) for c in conditions]), table)
+    return _latest(read_frame(connection, *(query.where(c) for c in conditions)), table)
 
 
-def attempts_numbered(
-    connection: sa.Connection, numbers: Floats, own_import: int | None = None
-) -> pd.DataFrame:
+def attempts_numbered(connection: sa.Connection, numbers: Floats, own_import: int | None = None) -> pd.DataFrame:
     """The attempts, on any cluster, whose job number or raw id is one of these."""
     columns = attempts.c
     has_own_id = sa.text("raw_id != job_number")
@@ -58,17 +56,12 @@ def attempts_numbered(
     top_raw_id = connection.scalar(sa.select(sa.func.max(columns.raw_id)).where(has_own_id)) or 0
     conditions: list[sa.ColumnElement[bool]] = [
         *(columns.job_number.in_(chunk) for chunk in chunks_of(numbers[numbers <= top_number])),
-        *(
-            columns.raw_id.in_(chunk) & has_own_id
-            for chunk in chunks_of(numbers[numbers <= top_raw_id])
-        ),
+        *(columns.raw_id.in_(chunk) & has_own_id for chunk in chunks_of(numbers[numbers <= top_raw_id])),
     ]
     return _fetch(connection, attempts, conditions, own_import)
 
 
-def steps_of(
-    connection: sa.Connection, attempt_ids: Ints, own_import: int | None = None
-) -> pd.DataFrame:
+def steps_of(connection: sa.Connection, attempt_ids: Ints, own_import: int | None = None) -> pd.DataFrame:
     """The steps of these attempts."""
     conditions = [steps.c.attempt_id.in_(chunk) for chunk in chunks_of(attempt_ids)]
     return _fetch(connection, steps, conditions, own_import)
@@ -95,9 +88,7 @@ def id_pages(database: Database) -> Iterator[tuple[int, int]]:
     return ((first, first + _IDS_A_PAGE - 1) for first in range(0, stop, _IDS_A_PAGE))
 
 
-def attempts_since(
-    database: Database, import_id: int, columns: Sequence[str] | None = None
-) -> Iterator[pd.DataFrame]:
+def attempts_since(database: Database, import_id: int, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
     """Every attempt that a later import has changed, a page at a time."""
     names = dict.fromkeys(["attempt_id", "import_id", *(columns or attempts.c.keys())])
     query = sa.select(*(attempts.c[name] for name in names))

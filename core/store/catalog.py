@@ -20,12 +20,8 @@ def load_clusters(connection: sa.Connection) -> pd.DataFrame:
 def save_cluster(connection: sa.Connection, cluster: str, **facts: object) -> None:
     """Register a cluster. Facts that are None keep their stored value."""
     table = schema.clusters
-    known = {name: value for name, value in facts.items() if value is not None} | {
-        "cluster": cluster
-    }
-    if not connection.execute(
-        table.update().where(table.c.cluster == cluster).values(known)
-    ).rowcount:
+    known = {name: value for name, value in facts.items() if value is not None} | {"cluster": cluster}
+    if not connection.execute(table.update().where(table.c.cluster == cluster).values(known)).rowcount:
         connection.execute(table.insert().values(known))
 
 
@@ -39,17 +35,13 @@ def load_coverage(connection: sa.Connection) -> pd.DataFrame:
     return read_frame(connection, sa.select(schema.coverage))
 
 
-def add_coverage(
-    connection: sa.Connection, cluster: str, basis: str, periods: list[Period]
-) -> None:
+def add_coverage(connection: sa.Connection, cluster: str, basis: str, periods: list[Period]) -> None:
     stored = load_coverage(connection).query("cluster == @cluster and basis == @basis")
     known = map(Period, stored["start_ts"], stored["end_ts"])
     replace_coverage(connection, cluster, basis, [*known, *periods])
 
 
-def replace_coverage(
-    connection: sa.Connection, cluster: str, basis: str, periods: list[Period]
-) -> None:
+def replace_coverage(connection: sa.Connection, cluster: str, basis: str, periods: list[Period]) -> None:
     table = schema.coverage
     connection.execute(table.delete().where(table.c.cluster == cluster, table.c.basis == basis))
     rows = pd.DataFrame(union(periods), columns=list(Period._fields))
@@ -68,9 +60,7 @@ def forget_idle_imports(connection: sa.Connection, source: str) -> None:
     """Drop the records of a repeating source's earlier imports that changed nothing."""
     table, problems = schema.imports, schema.import_problems
     idle = (table.c.source == source) & (table.c.state == "published") & ~table.c.changed_jobs
-    connection.execute(
-        problems.delete().where(problems.c.import_id.in_(sa.select(table.c.id).where(idle)))
-    )
+    connection.execute(problems.delete().where(problems.c.import_id.in_(sa.select(table.c.id).where(idle))))
     connection.execute(table.delete().where(idle))
 
 

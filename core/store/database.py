@@ -13,6 +13,7 @@ from . import schema
 from .files import file_lock
 
 _SQLITE_WAIT_S = 60
+_POSTGRES_DEFAULTS = {"connect_timeout": "10", "client_encoding": "utf8"}
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK_KEYS = {"migration": 0x6A6F6201, "import": 0x6A6F6202}
 
@@ -47,9 +48,12 @@ class Database:
                 yield connection
         except (DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+            # The address is shown without its password, which may also be in the query.
+            url = self._engine.url
+            where = url.database if self.is_sqlite else url.set(query={}).render_as_string()
             raise JobfateError(
-                f"The database {self._engine.url.render_as_string()} failed: {cause}. Nothing "
-                "was changed. Check that it can be reached and that its disk has room."
+                f"The database {where} failed: {cause}. Nothing was changed. "
+                "Check that it can be reached and that its disk has room."
             ) from error
 
     @contextmanager
@@ -77,6 +81,9 @@ class Database:
             return
         key = _LOCK_KEYS[work]
         with self.connect() as connection:
+            # This transaction only holds the lock, which a site's timeouts would take away.
+            for timeout in ("idle_in_transaction_session", "statement", "lock"):
+                connection.exec_driver_sql(f"SET LOCAL {timeout}_timeout = 0")
             if not connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(key))):
                 if on_wait:
                     on_wait()
@@ -115,23 +122,18 @@ def _engine(url: str | sa.URL) -> sa.Engine:
     try:
         address = sa.make_url(url)
     except (ArgumentError, ValueError) as error:
-        raise InputError(
-            "database_url is not a URL. Write it as postgresql://user@host/database."
-        ) from error
+        raise InputError("database_url is not a URL. Write it as postgresql://user@host/database.") from error
     if address.get_backend_name() == "sqlite":
-        engine = sa.create_engine(
-            address, connect_args={"timeout": _SQLITE_WAIT_S}, max_overflow=-1
-        )
+        engine = sa.create_engine(address, connect_args={"timeout": _SQLITE_WAIT_S}, max_overflow=-1)
         sa.event.listen(engine, "connect", _tune_sqlite)
         return engine
     if address.get_backend_name() not in {"postgres", "postgresql"}:
         raise InputError("database_url must begin with postgresql://, or be unset for SQLite.")
+    address = address.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | dict(address.query))
     try:
-        return sa.create_engine(address.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        return sa.create_engine(address, pool_pre_ping=True)
     except ImportError as error:
-        raise JobfateError(
-            "PostgreSQL needs its driver. Install it with: pip install 'psycopg[binary]'"
-        ) from error
+        raise JobfateError("PostgreSQL needs its driver. Install it with: pip install 'psycopg[binary]'") from error
 
 
 def _tune_sqlite(connection: Any, _record: object) -> None:

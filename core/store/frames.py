@@ -1,18 +1,30 @@
 """Tables between pandas and SQL, at the driver's speed."""
 
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
+from numpy.typing import NDArray
+from pyarrow import csv
+
+# Each statement has a fixed cost in SQLite and its driver, which this many rows then share.
+_ROWS_A_STATEMENT = 32
 
 
-def read_frame(connection: sa.Connection, query: sa.Select[Any]) -> pd.DataFrame:
-    """Text becomes `str`; numbers become doubles, but for whole numbers that are never missing."""
-    result = connection.execute(query)
-    rows = result.cursor.fetchall()
-    result.close()
-    columns = list(query.selected_columns)
+def read_frame(connection: sa.Connection, *queries: sa.Select[Any]) -> pd.DataFrame:
+    """The rows of queries that select the same columns.
+
+    Text becomes `str`; numbers become doubles, but for whole numbers that are never missing.
+    """
+    rows: list[Any] = []
+    for query in queries:
+        with connection.execute(query) as result:
+            rows += result.cursor.fetchall()
+    columns = list(queries[0].selected_columns)
     cells = np.array(rows, object).reshape(len(rows), len(columns))
     return pd.DataFrame({c.name: _typed(cells[:, i], c) for i, c in enumerate(columns)}, copy=False)
 
@@ -27,29 +39,49 @@ def _typed(values: Any, column: Any) -> Any:
 
 
 def insert_frame(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> None:
-    """Insert the columns that the table has. SQLAlchemy's own insert is four times slower."""
+    """Insert the columns that the table has. SQLAlchemy's own insert is several times slower."""
     if frame.empty:
         return
-    columns = [c for c in table.columns if c.name in frame and frame[c.name].notna().any()]
+    given = {c.name: _as_arrow(frame[c.name], c) for c in table.columns if c.name in frame}
+    rows = pa.table({name: cells for name, cells in given.items() if cells.null_count < len(cells)})
     quote = connection.dialect.identifier_preparer.quote
-    target = f"{table.name} ({', '.join(quote(column.name) for column in columns)})"
-    if connection.dialect.name == "sqlite":
-        # SQLite stores NaN as NULL, and its driver binds a float much faster than None.
-        rows = zip(*(_values(frame[c.name], c, np.nan) for c in columns), strict=True)
-        connection.exec_driver_sql(
-            f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", list(rows)
-        )
-        return
-    cursor: Any = connection.connection.cursor()
-    with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in zip(*(_values(frame[c.name], c, None) for c in columns), strict=True):
-            copy.write_row(row)
+    target = f"{table.name} ({', '.join(map(quote, rows.column_names))})"
+    insert = _insert_values if connection.dialect.name == "sqlite" else _copy
+    with closing(connection.connection.cursor()) as cursor:
+        insert(cursor, target, rows)
 
 
-def _values(cells: pd.Series, column: sa.Column[Any], missing: float | None) -> list[Any]:
-    if isinstance(column.type, sa.Double) and missing is not None:
-        return list(cells.to_numpy(np.float64).tolist())
-    codes, distinct = pd.factorize(cells)
-    if isinstance(column.type, sa.Integer):
-        distinct = distinct.astype(np.int64)
-    return list(np.array([*distinct.tolist(), missing], object)[codes].tolist())
+def _as_arrow(cells: pd.Series, column: sa.Column[Any]) -> pa.Array:
+    kinds = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    values = pa.array(cells, from_pandas=True).cast(kinds[column.type.python_type], safe=False)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _insert_values(cursor: Any, target: str, rows: pa.Table) -> None:
+    cells = np.empty((len(rows), rows.num_columns), object)
+    for at, column in enumerate(rows.columns):
+        cells[:, at] = _as_objects(column.chunk(0))
+    marks = f"({', '.join('?' * rows.num_columns)})"
+    left_over = len(rows) % _ROWS_A_STATEMENT
+    for part, count in ((cells[:left_over], 1), (cells[left_over:], _ROWS_A_STATEMENT)):
+        statement = f"INSERT INTO {target} VALUES {', '.join([marks] * count)}"
+        cursor.executemany(statement, map(np.ndarray.tolist, part.reshape(-1, count * len(cells.T))))
+
+
+def _as_objects(values: pa.Array) -> NDArray[np.object_]:
+    """One object for each distinct value. SQLite stores NaN as NULL, and binds it faster."""
+    encoded = values.dictionary_encode()
+    distinct = np.append(encoded.dictionary.to_numpy(zero_copy_only=False).astype(object), np.nan)
+    return np.asarray(distinct.take(encoded.indices.fill_null(-1).to_numpy()))
+
+
+def _copy(cursor: Any, target: str, rows: pa.Table) -> None:
+    # PostgreSQL's text cannot hold NUL.
+    columns = [
+        pc.replace_substring(cells, "\0", "\ufffd") if cells.type == pa.large_string() else cells
+        for cells in rows.columns
+    ]
+    text = pa.BufferOutputStream()
+    csv.write_csv(pa.table(columns, rows.column_names), text, csv.WriteOptions(include_header=False))
+    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')") as copy:
+        copy.write(memoryview(text.getvalue()))

@@ -54,17 +54,11 @@ def _save_listing(connection: sa.Connection, listing: pd.DataFrame, stored: pd.D
     table, cluster = schema.machine_tables["nodes"], listing["cluster"].iloc[0]
     as_of_ts = float(np.nan_to_num(listing["start_ts"].max(), nan=time.time()))
     earlier = stored[stored["start_ts"] <= as_of_ts]
-    before = earlier[earlier["start_ts"] == earlier["start_ts"].max()].set_index("node")[
-        _NODE_FACTS
-    ]
+    before = earlier[earlier["start_ts"] == earlier["start_ts"].max()].set_index("node")[_NODE_FACTS]
     given = listing.groupby("node")[_NODE_FACTS].last()
     # A few nodes are a look at part of the cluster, not news that the rest has gone.
     names = given.index.union(before.index) if len(given) < len(before) / 2 else given.index
     now = given.reindex(names).fillna(before).sort_index()
     if not now.equals(before.sort_index()):
-        connection.execute(
-            table.delete().where(table.c.cluster == cluster, table.c.start_ts == as_of_ts)
-        )
-        insert_frame(
-            connection, table, now.reset_index().assign(cluster=cluster, start_ts=as_of_ts)
-        )
+        connection.execute(table.delete().where(table.c.cluster == cluster, table.c.start_ts == as_of_ts))
+        insert_frame(connection, table, now.reset_index().assign(cluster=cluster, start_ts=as_of_ts))

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Bools, Ints
+from ..jobs.arrays import Bools, Floats, Ints, floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S
 from ..jobs.outcomes import UNFINISHED_STATES
 from ..jobs.schema import Blur
 
 JOB = ["cluster", "job_id"]
 
+_NUMBERS = ["job_number", "raw_id"]
 _COMPARED = ["user", "state", "submit_ts", "start_ts", "end_ts", "elapsed_s", "blur"]
 _ZONE_STEP_S = 15 * MINUTE_S
 _WIDEST_ZONE_GAP_S = 26 * HOUR_S
@@ -31,18 +32,21 @@ def same_attempts(stored: pd.DataFrame, incoming: pd.DataFrame) -> Ints:
     position = np.full(len(incoming), -1)
     if stored.empty or incoming.empty:
         return position
-    old, new = _comparable(stored), _comparable(incoming)
+    # Most rows of a new export share no number with a stored attempt, and need no closer look.
+    numbers = stored[_NUMBERS].to_numpy().ravel()
+    near = np.flatnonzero(np.isin(incoming[_NUMBERS].to_numpy(), numbers).any(axis=1))
+    old, new = _comparable(stored), _comparable(incoming[[*JOB, "raw_id", *_COMPARED]].take(near))
     by_id = new.merge(old, on=JOB, suffixes=("", "_old"))
     # An export without JobID knows task 30_2 only as 38.
-    by_raw_id = new.dropna(subset="raw_id").merge(
-        old, on=["cluster", "raw_id"], suffixes=("", "_old")
-    )
+    by_raw_id = new.dropna(subset="raw_id").merge(old, on=["cluster", "raw_id"], suffixes=("", "_old"))
     pairs = pd.concat([by_id, by_raw_id[by_raw_id["bare"] != by_raw_id["bare_old"]]])
+    if pairs.empty:
+        return position
     pairs["doubt"] = _doubt(pairs)
     best = pairs.dropna(subset="doubt").sort_values("doubt", kind="stable")
     while len(best):
         taken = best.drop_duplicates("row").drop_duplicates("row_old")
-        position[taken["row"]] = taken["row_old"]
+        position[near[taken["row"]]] = taken["row_old"]
         best = best[~best["row"].isin(taken["row"]) & ~best["row_old"].isin(taken["row_old"])]
     return position
 
@@ -62,7 +66,7 @@ def _comparable(attempts: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _doubt(pairs: pd.DataFrame) -> pd.Series:
+def _doubt(pairs: pd.DataFrame) -> Floats:
     """0 for the same key, more for each looser way to be one attempt, NaN for two attempts."""
 
     def gap_s(column: str) -> pd.Series:
@@ -95,7 +99,7 @@ def _doubt(pairs: pd.DataFrame) -> pd.Series:
         & ~_differ(pairs["user"], pairs["user_old"]),
     ]
     doubt = np.select(ways, range(len(ways)), np.nan) + 0.5 * ~alike
-    return pd.Series(doubt, pairs.index).to_numpy()
+    return floats(doubt)
 
 
 def _differ(one: pd.Series, other: pd.Series) -> pd.Series:
@@ -123,6 +127,7 @@ def attempt_of_steps(steps: pd.DataFrame, rows: pd.DataFrame, known: pd.DataFram
     strays = steps.loc[attempt_id < 0, [*JOB, "start_ts"]].reset_index()
     if len(strays):
         owners = known[[*JOB, "attempt_id", "submit_ts", "start_ts"]]
+        owners = owners[owners["job_id"].isin(strays["job_id"])]
         pairs = strays.merge(owners, on=JOB, suffixes=("", "_attempt"))
         began_ts = pairs["start_ts_attempt"].fillna(pairs["submit_ts"])
         pairs = pairs.assign(began_ts=began_ts)[~(pairs["start_ts"] < began_ts - MINUTE_S)]

@@ -1,7 +1,11 @@
 """Joins two records of one attempt or step, so that neither loses what it knows better."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..jobs.arrays import Bools, Floats, floats
 from ..jobs.outcomes import UNFINISHED_STATES
@@ -41,30 +45,41 @@ def merged(stored: pd.DataFrame, incoming: pd.DataFrame, columns: list[str]) -> 
     old_progress = np.where(stored["state"].isna(), new_progress, old_progress)
     is_older, is_newer = new_progress < old_progress, new_progress > old_progress
 
-    result = {}
+    result = dict(stored.items())
     for name in (column for column in columns if column != "blur"):
         flags = sum(flag for flag, names in _BLURRED_COLUMNS.items() if name in names)
         old_inexact, new_inexact = old_blur & flags > 0, new_blur & flags > 0
-        old, new = stored[name], incoming[name]
-        if name in _VOLATILE:
-            old, new = old.mask(is_newer), new.mask(is_older)
+        old, new = result[name], incoming[name]
+        if name == "cancelled_by":  # a user's name says more than their uid
+            old_inexact, new_inexact = (who.str.isdigit().to_numpy() for who in (old, new))
         keep_old = np.where(old_inexact == new_inexact, is_older, new_inexact)
-        result[name] = old.where((keep_old & old.notna()) | new.isna(), new)
+        old_known, new_known = ~old.array.isna(), ~new.array.isna()
+        if name in _VOLATILE:
+            old_known, new_known = old_known & ~is_newer, new_known & ~is_older
+        take_new = new_known & ~(keep_old & old_known)
+        result[name] = _either(old, old_known, new, take_new)
     if "started" in result:
         result["started"] = np.fmax(stored["started"], incoming["started"])
     # An exit code that replaced a provisional one is only as exact as its own export.
     own_exit_blur = np.select([is_newer, is_older], [new_blur, old_blur], 0) & Blur.EXIT
     result["blur"] = (old_blur & new_blur | own_exit_blur).astype(float)
-    return stored.assign(**result)
+    return pd.DataFrame(result, stored.index, copy=False)
+
+
+def _either(old: pd.Series, old_known: Bools, new: pd.Series, take_new: Bools) -> Any:
+    """`new` where it is taken, else `old` where it is known. Series.where is far slower."""
+    if old.dtype == "str":
+        old_text, new_text = pa.array(old), pa.array(new.astype("str"))
+        return pd.array(pc.if_else(take_new, new_text, pc.if_else(old_known, old_text, None)), "str")
+    return np.where(take_new, floats(new), np.where(old_known, floats(old), np.nan))
 
 
 def differs(one: pd.DataFrame, other: pd.DataFrame, columns: list[str]) -> Bools:
     """Which rows are not the same in two tables with one index."""
     changed = np.zeros(len(one), bool)
-    for name in columns:
-        changed |= (
-            (one[name] != other[name]) & (one[name].notna() | other[name].notna())
-        ).to_numpy()
+    for name in columns if len(one) else ():
+        old, new = one[name].array, other[name].array
+        changed |= np.asarray(old != new) & ~(old.isna() & new.isna())
     return changed
 
 

@@ -93,9 +93,7 @@ def _with_incoming(stored: pd.DataFrame, incoming: pd.DataFrame, position: Ints)
     return pd.concat([*parts, new], ignore_index=True)
 
 
-def _with_incoming_steps(
-    stored: pd.DataFrame, incoming: pd.DataFrame
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _with_incoming_steps(stored: pd.DataFrame, incoming: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """All steps of the attempts concerned, and those among them that are new or changed."""
     step_code, step_names = pd.factorize(incoming["step_id"])
     incoming = without_repeats(incoming, incoming["attempt_id"] * len(step_names) + step_code)

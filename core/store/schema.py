@@ -115,9 +115,7 @@ coverage = Table(
 )
 
 # In `nodes`, the rows with one start_ts are a listing of the whole cluster at that time.
-machine_tables = {
-    name: Table(name, metadata, *_columns(*columns)) for name, columns in MACHINE_COLUMNS.items()
-}
+machine_tables = {name: Table(name, metadata, *_columns(*columns)) for name, columns in MACHINE_COLUMNS.items()}
 
 domain_rules = Table(
     "domain_rules",

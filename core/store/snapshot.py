@@ -7,7 +7,7 @@ rewrites only the last file, and no correction ever moves a row to another.
 import json
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,9 @@ from .database import Database, Version
 from .files import file_lock, replacing
 
 ATTEMPTS_A_FILE = 250_000
+
+# What reading or rewriting a missing or damaged file raises.
+FILE_ERRORS = (OSError, pa.ArrowException)
 
 _LAYOUT = 1
 _COLUMNS = {
@@ -59,13 +62,11 @@ class Draft:
         self.parts: dict[int, list[Path]] = {}
 
     def add(self, attempts: pd.DataFrame) -> None:
-        table = _as_arrow(attempts)
-        file_numbers = attempts["attempt_id"].to_numpy() // ATTEMPTS_A_FILE
         self._folder.mkdir(parents=True, exist_ok=True)
-        for number in np.unique(file_numbers).tolist():
+        for number, table in _by_file(attempts):
             path = self._folder / uuid.uuid4().hex
             with pa.ipc.new_file(path, table.schema) as file:
-                file.write(table.filter(file_numbers == number))
+                file.write(table)
             self.parts.setdefault(number, []).append(path)
 
 
@@ -119,11 +120,11 @@ class Snapshot:
         try:
             self.ready_version(version)
             return self._read(self._manifest(version.identity))
-        except (OSError, pa.ArrowException):
+        except FILE_ERRORS:
             with self.writing():
                 try:  # an import may have replaced a file between the manifest and the reading
                     return self._read(self._manifest(version.identity))
-                except (OSError, pa.ArrowException):
+                except FILE_ERRORS:
                     (self._folder / "manifest.json").unlink(missing_ok=True)
                     self._catch_up(self._database.version())
                     return self._read(self._manifest(version.identity))
@@ -132,7 +133,8 @@ class Snapshot:
         stamp = {"identity": identity, "layout": _LAYOUT}
         try:
             manifest = dict(json.loads((self._folder / "manifest.json").read_text()))
-            if manifest["stamp"] == stamp and {"version", "files"} <= set(manifest):
+            is_whole = isinstance(manifest["version"], int) and isinstance(manifest["files"], dict)
+            if manifest["stamp"] == stamp and is_whole:
                 return manifest
         except (OSError, ValueError, KeyError, TypeError):
             pass
@@ -144,8 +146,8 @@ class Snapshot:
             manifest |= {"version": 0, "files": {}}
         if manifest["version"] < version.jobs or not manifest["files"]:
             for page in attempts_since(self._database, manifest["version"], list(_COLUMNS)):
-                number = int(page["attempt_id"].iloc[0]) // ATTEMPTS_A_FILE
-                self._rewrite(manifest, number, [_as_arrow(page)])
+                for number, changes in _by_file(page):
+                    self._rewrite(manifest, number, [changes])
             self._commit(manifest, version)
         return version.jobs
 
@@ -166,7 +168,7 @@ class Snapshot:
     def _commit(self, manifest: dict[str, Any], version: Version) -> None:
         with replacing(self._folder / "manifest.json") as path:
             path.write_text(json.dumps(manifest | {"version": version.jobs}))
-        for path in self._folder.glob("*.parquet"):
+        for path in [*self._folder.glob("*.parquet"), *self._folder.glob(".*.draft")]:
             if path.name not in manifest["files"].values():
                 path.unlink()
 
@@ -185,16 +187,19 @@ class Snapshot:
         del tables
         placement = _placement(table["spans"].chunks or [pa.array([], _SPANS)])
         table = table.drop_columns("spans")
-        return Loaded(
-            manifest["version"], table.to_pandas(split_blocks=True, self_destruct=True), placement
-        )
+        return Loaded(manifest["version"], table.to_pandas(split_blocks=True, self_destruct=True), placement)
+
+
+def _by_file(attempts: pd.DataFrame) -> Iterator[tuple[int, pa.Table]]:
+    table = _as_arrow(attempts)
+    file_numbers = attempts["attempt_id"].to_numpy() // ATTEMPTS_A_FILE
+    for number in np.unique(file_numbers).tolist():
+        yield number, table.filter(file_numbers == number)
 
 
 def _as_arrow(attempts: pd.DataFrame) -> pa.Table:
     columns = {
-        name: pa.array(attempts[name] == 1 if name in FLAG_COLUMNS else attempts[name]).cast(
-            kind, safe=False
-        )
+        name: pa.array(attempts[name] == 1 if name in FLAG_COLUMNS else attempts[name]).cast(kind, safe=False)
         for name, kind in _COLUMNS.items()
     }
     codes, host_lists = pd.factorize(attempts["node_list"].fillna(""))

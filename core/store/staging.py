@@ -25,7 +25,7 @@ from .database import Database
 from .frames import insert_frame
 from .matching import same_attempts
 from .reconcile import reconcile
-from .snapshot import Snapshot
+from .snapshot import FILE_ERRORS, Snapshot
 
 _MAX_PROBLEM_CHARS = 4000
 _ROWS_TO_RECOGNISE = 2000
@@ -41,7 +41,7 @@ class Staging:
             record = schema.imports.insert().values(
                 source=source, state="staging", imported_ts=time.time(), changed_jobs=False
             )
-            self.import_id: int = connection.scalar(record.returning(schema.imports.c.id))
+            self.import_id: int = connection.execute(record.returning(schema.imports.c.id)).scalar_one()
             self._first_id = self._next_id = next_attempt_id(connection)
         self._updated_ids: list[Ints] = [np.empty(0, int)]
         self._replaced_ids: list[Ints] = [np.empty(0, int)]
@@ -70,9 +70,7 @@ class Staging:
 
     def list_problems(self, problems: pd.DataFrame) -> None:
         """Keep rows with `line`, `rejected`, `reason` and `text` for the import's report."""
-        listed = problems.assign(
-            import_id=self.import_id, text=problems["text"].str[:_MAX_PROBLEM_CHARS]
-        )
+        listed = problems.assign(import_id=self.import_id, text=problems["text"].str[:_MAX_PROBLEM_CHARS])
         with self._database.connect() as connection:
             insert_frame(connection, schema.import_problems, listed)
 
@@ -99,11 +97,9 @@ class Staging:
         with self._snapshot.writing():
             with self._database.change() as connection:
                 also(connection)
-                connection.execute(
-                    record.values(state="published", changed_jobs=self._changed_jobs, report=report)
-                )
+                connection.execute(record.values(state="published", changed_jobs=self._changed_jobs, report=report))
             # The import has succeeded. What fails from here on is made good when next needed.
-            with suppress(JobfateError, OSError):
+            with suppress(JobfateError, *FILE_ERRORS):
                 if self._changed_jobs:
                     self._snapshot.advance(self._base, self._database.version(), self._draft)
         with suppress(JobfateError):
@@ -126,9 +122,7 @@ class Staging:
             with self._database.connect() as connection:
                 for table in (schema.attempts, schema.steps):
                     newer = table.alias()
-                    same = (
-                        newer.c[c.name] == c for c in table.primary_key if c.name != "import_id"
-                    )
+                    same = (newer.c[c.name] == c for c in table.primary_key if c.name != "import_id")
                     replaced = sa.exists().where(*same, newer.c.import_id > table.c.import_id)
                     connection.execute(table.delete().where(table.c.attempt_id.in_(ids), replaced))
 
@@ -137,9 +131,7 @@ def _delete_versions(connection: sa.Connection, table: sa.Table, rows: pd.DataFr
     if len(rows):
         key = [column.name for column in table.primary_key]
         same = (table.c[name] == sa.bindparam(f"old_{name}") for name in key)
-        connection.execute(
-            table.delete().where(*same), rows[key].add_prefix("old_").to_dict("records")
-        )
+        connection.execute(table.delete().where(*same), rows[key].add_prefix("old_").to_dict("records"))
 
 
 @contextmanager
@@ -160,9 +152,7 @@ def staging(
 def _clear_unpublished(database: Database) -> None:
     imports, problems = schema.imports, schema.import_problems
     with database.connect() as connection:
-        unpublished = connection.scalars(
-            sa.select(imports.c.id).where(imports.c.state == "staging")
-        ).all()
+        unpublished = connection.scalars(sa.select(imports.c.id).where(imports.c.state == "staging")).all()
     if not unpublished:
         return
     # From the top down, so that a second interruption leaves no steps above the last attempt.

@@ -23,15 +23,11 @@ def _key(kind: Any, name: str) -> sa.Column[Any]:
 
 
 def upgrade() -> None:
-    state = op.create_table(
-        "store_state", _key(sa.Text, "identity"), *_required(sa.BigInteger, "revision")
-    )
+    state = op.create_table("store_state", _key(sa.Text, "identity"), *_required(sa.BigInteger, "revision"))
     op.bulk_insert(state, [{"identity": uuid.uuid4().hex, "revision": 0}])
     _create_job_tables()
     _create_machine_tables()
-    op.create_table(
-        "domain_rules", _key(sa.Integer, "position"), *_required(sa.Text, "field pattern domain")
-    )
+    op.create_table("domain_rules", _key(sa.Integer, "position"), *_required(sa.Text, "field pattern domain"))
     op.create_table("scenarios", _key(sa.Text, "name"), *_required(sa.JSON, "settings"))
     op.create_table(
         "tasks",
@@ -111,9 +107,7 @@ def _create_machine_tables() -> None:
         *_optional(sa.Text, "timezone slurm_version"),
         *_optional(sa.Double, "synced_until_ts"),
     )
-    op.create_table(
-        "coverage", *_required(sa.Text, "cluster basis"), *_required(sa.Double, "start_ts end_ts")
-    )
+    op.create_table("coverage", *_required(sa.Text, "cluster basis"), *_required(sa.Double, "start_ts end_ts"))
     for table, texts, numbers in (
         ("nodes", "cluster node partitions", "cpus gpus mem_mb start_ts end_ts"),
         ("partitions", "cluster partition", "max_limit_s"),
