@@ -13,14 +13,17 @@ import sqlalchemy as sa
 
 from ..analysis.coverage import Basis
 from ..errors import JobfateError
+from ..jobs.arrays import Floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S, say_moment
 from ..jobs.periods import Period
+from ..jobs.schema import as_steps
 from ..readers.detect import read
-from ..readers.reading import ReadOptions
+from ..readers.reading import Batch, Reading, ReadOptions
 from ..readers.source import open_source
+from ..slurm.arrays import EndedJobs, dropped_tasks
 from ..slurm.client import Slurm, SlurmError
 from ..store import catalog
-from ..store.attempts import unfinished_job_numbers
+from ..store.attempts import attempts_numbered, unfinished_job_numbers
 from .centre import Centre, Progress, no_progress
 from .importing import store_reading
 from .viewer import Role, Viewer
@@ -29,9 +32,11 @@ OVERLAP_S = 10 * MINUTE_S
 RETRY_AFTER_S = (2, 8, 30)
 
 _SHORTEST_WINDOW_S = HOUR_S
+_WINDOWS_TO_WIDEN = 10
 _WINDOWS_AN_IMPORT = 30
 _BYTES_AN_IMPORT = 64 << 20
 _Result = TypeVar("_Result")
+_Record = Callable[[sa.Connection], None]  # writes along with an import
 
 
 @dataclass
@@ -45,10 +50,8 @@ class SyncReport:
     warnings: list[str] = field(default_factory=list)
 
 
-def sync(
-    centre: Centre, viewer: Viewer, since_ts: float | None = None, progress: Progress = no_progress
-) -> SyncReport:
-    """Fetch all since the last sync, or since `since_ts`. What has been fetched stays if it fails."""
+def sync(centre: Centre, viewer: Viewer, since_ts: float | None = None, progress: Progress = no_progress) -> SyncReport:
+    """Fetch all since the last sync, or since `since_ts`. A failure keeps what was fetched."""
     viewer.require(Role.ADMIN)
     if centre.is_demo:
         raise JobfateError("The demo stays synthetic. Sync into another home.")
@@ -56,20 +59,17 @@ def sync(
         try:
             return _Sync(centre, Path(scratch, "export"), progress).run(since_ts)
         except SlurmError as error:
-            raise SlurmError(
-                f"{str(error).rstrip('.')}. The next sync goes on from where this one stopped."
-            ) from error
+            raise SlurmError(f"{str(error).rstrip('.')}. The next sync goes on from where this one stopped.") from error
         except OSError as error:
-            raise JobfateError(
-                f"Sync stopped: {error.strerror}. Make room in {centre.home}."
-            ) from error
+            raise JobfateError(f"Sync stopped: {error.strerror}. Make room in {centre.home}.") from error
 
 
 class _Sync:
     def __init__(self, centre: Centre, export: Path, progress: Progress) -> None:
         self._centre, self._export, self._progress = centre, export, progress
         self._slurm = Slurm(centre.settings.slurm_timeout_s)
-        self._window_s = centre.settings.sync_window_hours * HOUR_S
+        self._window_s = self._widest_s = centre.settings.sync_window_hours * HOUR_S
+        self._synced_ts: float | None = None
         self._report = SyncReport()
 
     def run(self, since_ts: float | None) -> SyncReport:
@@ -82,23 +82,22 @@ class _Sync:
             )
         now_ts = float(math.ceil(time.time()))
         with self._centre.database.connect() as connection:
-            self._synced_ts = (
-                catalog.load_clusters(connection)["synced_until_ts"].dropna().get(report.cluster)
-            )
+            synced_ts = catalog.load_clusters(connection)["synced_until_ts"].dropna()
             catalog.forget_idle_imports(connection, "sync")
-        if since_ts is None:
-            history_s = self._centre.settings.sync_history_days * DAY_S
-            since_ts = (
-                min(self._synced_ts, now_ts) - OVERLAP_S if self._synced_ts else now_ts - history_s
-            )
+        self._synced_ts = synced_ts.get(report.cluster)
+        since_ts = self._resume_ts(now_ts) if since_ts is None else since_ts
         for fetched in self._windows(Period(since_ts, now_ts)):
-            if fetched.end_ts == now_ts:
-                self._add_unfinished()
-            self._store(partial(self._mark_synced, fetched))
+            store = self._store_with_unfinished if fetched.end_ts == now_ts else self._store
+            store(partial(self._mark_synced, fetched))
         for fetch in (slurm.export_nodes, partial(slurm.export_events, report.cluster, since_ts)):
             self._patiently(partial(self._append, fetch))
-            self._store(lambda _connection: None)
+            self._store(_no_coverage)
         return report
+
+    def _resume_ts(self, now_ts: float) -> float:
+        if self._synced_ts is None:
+            return now_ts - self._centre.settings.sync_history_days * DAY_S
+        return min(self._synced_ts, now_ts) - OVERLAP_S
 
     def _windows(self, whole: Period) -> Iterator[Period]:
         """Fetch windows into the export, and yield their period when there is enough to import."""
@@ -114,6 +113,8 @@ class _Sync:
                     yield Period(begun_ts, at_ts)
                 raise
             windows += 1
+            if windows % _WINDOWS_TO_WIDEN == 0:  # the error that narrowed them may have passed
+                self._window_s = min(2 * self._window_s, self._widest_s)
             enough = windows == _WINDOWS_AN_IMPORT or self._export.stat().st_size > _BYTES_AN_IMPORT
             if enough or at_ts == whole.end_ts:
                 yield Period(begun_ts, at_ts)
@@ -129,12 +130,28 @@ class _Sync:
             raise
         return end_ts
 
-    def _add_unfinished(self) -> None:
+    def _store_with_unfinished(self, record: _Record) -> None:
         """Ask by id for what no window shows: jobs not yet eligible, and ends recorded late."""
         with self._centre.database.connect() as connection:
             numbers = unfinished_job_numbers(connection, self._report.cluster)
-        numbers |= self._patiently(self._slurm.queued_job_numbers)
-        self._patiently(partial(self._append, partial(self._slurm.export_jobs, numbers)))
+        try:
+            queued = self._patiently(self._slurm.queued_job_numbers)
+            export_jobs = partial(self._slurm.export_jobs, numbers | queued)
+            self._patiently(partial(self._append, export_jobs))
+        except SlurmError:
+            self._store(record)
+            raise
+        ended = self._store(record)
+        self._cancel_dropped_tasks(ended.among(numbers - queued))
+
+    def _cancel_dropped_tasks(self, ended_numbers: Floats) -> None:
+        with self._centre.database.connect() as connection:
+            stored = attempts_numbered(connection, ended_numbers)
+        own = (stored["cluster"] == self._report.cluster) & stored["job_number"].isin(ended_numbers)
+        tasks = dropped_tasks(stored[own]).reset_index(names="line")
+        if len(tasks):
+            batch = Batch(tasks, as_steps(tasks.iloc[:0]), [], len(tasks))
+            self._publish(Reading("cancelled array tasks", iter([batch])), _no_coverage)
 
     def _append(self, fetch: Callable[[Path], None]) -> None:
         """Add to the export. What a failed command has printed is taken off again."""
@@ -155,17 +172,27 @@ class _Sync:
                 time.sleep(wait_s)
         return call()
 
-    def _store(self, record: Callable[[sa.Connection], None]) -> None:
-        report = self._report
-        options = ReadOptions(timezone="UTC", slurm_version=report.slurm_version)
+    def _store(self, record: _Record) -> EndedJobs:
+        """Import the export, and begin a new one."""
+        ended = EndedJobs()
+
+        def noted(batch: Batch) -> Batch:
+            ended.note(batch.attempts)
+            return batch
+
+        options = ReadOptions(timezone="UTC", slurm_version=self._report.slurm_version)
         with open_source(self._export, math.inf) as source:
             reading = read(source, options)
             reading.timezone = None  # UTC is only how the export was asked for
-            stored = store_reading(
-                self._centre, reading, "sync", report.cluster, partial(self._progress, None), record
-            )
+            reading.batches = map(noted, reading.batches)
+            self._publish(reading, record)
         self._export.unlink()
-        if stored.mapping:
+        return ended
+
+    def _publish(self, reading: Reading, record: _Record) -> None:
+        report, say = self._report, partial(self._progress, None)
+        stored = store_reading(self._centre, reading, "sync", report.cluster, say, record)
+        if stored.mapping:  # rows of jobs, not of nodes or events
             report.rows_read += stored.rows_read
         report.attempts_added += stored.attempts_added
         report.attempts_updated += stored.attempts_updated
@@ -178,3 +205,7 @@ class _Sync:
         facts = {"slurm_version": self._report.slurm_version, "synced_until_ts": self._synced_ts}
         catalog.save_cluster(connection, self._report.cluster, **facts)
         catalog.add_coverage(connection, self._report.cluster, Basis.SYNCED, [fetched])
+
+
+def _no_coverage(_connection: sa.Connection) -> None:
+    """For what says nothing about the period that the jobs cover."""

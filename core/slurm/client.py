@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from ..errors import JobfateError
@@ -15,6 +16,7 @@ from ..jobs.periods import Period
 _NEWER_FIELDS = ("FailedNode", "StdErr", "SubmitLine")
 _EVENT_FIELDS = "Cluster,NodeName,TimeStart,TimeEnd,State,TRES,Reason"
 _IDS_A_CALL = 500
+_HEADER_WITHIN_BYTES = 4096  # a site's wrapper may print a notice first
 # A site's own defaults would change what is asked for, or how it is printed.
 _SITE_DEFAULTS = ("SACCT_", "SQUEUE_", "SCONTROL_", "SINFO_")
 _ERROR = re.compile(r"\b(error|fatal)\b|too wide|denied", re.IGNORECASE)
@@ -25,32 +27,27 @@ class SlurmError(JobfateError):
 
 
 class Slurm:
-    """The cluster that this machine's Slurm commands talk to."""
+    """The cluster that this machine's Slurm commands talk to. Exports add to an existing file."""
 
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SITE_DEFAULTS)}
         # In UTC, the bounds of a window cannot fall into an hour that repeats.
         self._environment = inherited | EXPORT_ENVIRONMENT | {"TZ": "UTC"}
-        self._fields: str | None = None
 
     def version(self) -> str:
         found = re.search(r"\d+\.\d+(\.\d+)?", self._ask("sacct", "--version"))
         return found[0] if found else ""
 
     def cluster(self) -> str:
-        found = re.search(
-            r"^ClusterName\s*=\s*(\S+)", self._ask("scontrol", "show", "config"), re.MULTILINE
-        )
+        found = re.search(r"^ClusterName\s*=\s*(\S+)", self._ask("scontrol", "show", "config"), re.MULTILINE)
         if not found:
             raise SlurmError("scontrol show config names no cluster. Check SLURM_CONF.")
         return found[1].lower()
 
     def shows_all_jobs(self) -> bool:
         """With PrivateData=jobs, sacct quietly shows an ordinary user their own jobs only."""
-        private = re.search(
-            r"^PrivateData\s*=(.*)", self._ask("sacctmgr", "show", "config"), re.MULTILINE
-        )
+        private = re.search(r"^PrivateData\s*=(.*)", self._ask("sacctmgr", "show", "config"), re.MULTILINE)
         if os.getuid() == 0 or not private or "jobs" not in private[1]:
             return True
         level = self._ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "format=AdminLevel")
@@ -58,10 +55,8 @@ class Slurm:
 
     def queued_job_numbers(self) -> set[int]:
         """Of the jobs that wait or run. A window of sacct omits those that are not yet eligible."""
-        return {
-            int(number)
-            for number in self._ask("squeue", "--all", "--noheader", "--format=%F").split()
-        }
+        listed = self._ask("squeue", "--all", "--noheader", "--format=%F")
+        return set(map(int, re.findall(r"^\d+$", listed, re.MULTILINE)))
 
     def export_window(self, window: Period, to: Path) -> None:
         bounds = (f"--starttime={_stamp(window.start_ts)}", f"--endtime={_stamp(window.end_ts)}")
@@ -80,12 +75,17 @@ class Slurm:
         wanted = (f"cluster={cluster}", f"start={_stamp(since_ts)}", f"format={_EVENT_FIELDS}")
         self._run(to, "sacctmgr", "--parsable2", "show", "event", *wanted)
 
+    @cached_property
+    def _fields(self) -> str:
+        offered = self._ask("sacct", "--helpformat").split()
+        *usual, name = EXPORT_FIELDS.split(",")
+        return ",".join(field for field in (*usual, *_NEWER_FIELDS, name) if field in offered)
+
     def _export(self, to: Path, *selection: str) -> None:
-        if self._fields is None:
-            offered = self._ask("sacct", "--helpformat").split()
-            *usual, name = EXPORT_FIELDS.split(",")
-            self._fields = ",".join(f for f in (*usual, *_NEWER_FIELDS, name) if f in offered)
+        size_bytes = to.stat().st_size
         self._run(to, "sacct", *EXPORT_FLAGS, f"--format={self._fields}", *selection)
+        if not _is_whole_table(to, size_bytes):
+            raise SlurmError("sacct's output is missing or cut short, as on a full disk.")
 
     def _ask(self, *command: str) -> str:
         return self._call(command, subprocess.PIPE).decode(errors="replace")
@@ -114,11 +114,19 @@ class Slurm:
         complaint = done.stderr.decode(errors="replace").strip()
         # sacct can report a failed query and still exit with 0.
         if done.returncode or _ERROR.search(complaint):
-            last_line = (
-                complaint.splitlines()[-1] if complaint else f"exit status {done.returncode}"
-            )
+            last_line = complaint.splitlines()[-1] if complaint else f"exit status {done.returncode}"
             raise SlurmError(f"{command[0]} failed: {last_line}")
         return done.stdout or b""
+
+
+def _is_whole_table(path: Path, from_byte: int) -> bool:
+    """Even where there are no jobs, sacct prints its header and ends the line."""
+    with path.open("rb") as file:
+        file.seek(from_byte)
+        if b"JobID|" not in file.read(_HEADER_WITHIN_BYTES):
+            return False
+        file.seek(-1, os.SEEK_END)
+        return file.read() == b"\n"
 
 
 def _stamp(moment_ts: float) -> str:
