@@ -1,0 +1,1 @@
+"""Measurements, run by hand: `python -m tests.benchmarks.NAME`."""
