@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tests.benchmarks.synthetic_sacct import JOBS_A_DAY, first_rows, one_day, write_sacct
@@ -57,7 +58,7 @@ def measured(*command: object) -> tuple[Cost, str]:
     return Cost(time.perf_counter() - began_s, cpu_s, peak_gb), output
 
 
-def imported(home: Path, days: Iterator) -> tuple[Cost, int]:
+def imported(home: Path, days: Iterator[pa.Table]) -> tuple[Cost, int]:
     """The cost of importing these days, and the number of jobs that they add."""
     export = home.with_suffix(".txt")
     rows = write_sacct(export, days)

@@ -52,10 +52,10 @@ def ended_records(centre):
     ]
 
 
-@pytest.fixture(scope="module", params=["22.05", "25.11"])
-def richest(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def richest(tmp_path_factory):
     """The export with the most exact values, and what it stores on its own."""
-    export = SANDBOX / request.param / "sacct-noconvert.txt"
+    export = SANDBOX / "22.05" / "sacct-noconvert.txt"  # this release's JSON has wrong exit codes
     with pytest.MonkeyPatch.context() as environment:
         environment.delenv("JOBFATE_DATABASE_URL", raising=False)
         alone = Centre(tmp_path_factory.mktemp("richest"))
@@ -75,6 +75,13 @@ def test_a_poorer_export_never_erases_a_richer_one(centre, richest, richer_first
         # Other forms may add jobs that were never eligible, but no second copy of a job.
         assert found.loc[rich.index.unique("job_id")].index.equals(rich.index)
         pd.testing.assert_frame_equal(found.loc[rich.index].where(rich.notna()), rich)
+
+
+def test_a_uid_does_not_replace_the_name_of_who_cancelled(centre):
+    import_rows(centre, [job(1, State="CANCELLED by ada"), job(2, State="CANCELLED by 5001")])
+    import_rows(centre, [job(1, State="CANCELLED by 5001"), job(2, State="CANCELLED by ada")])
+
+    assert list(stored(centre)["cancelled_by"]) == ["ada", "ada"]
 
 
 def test_a_job_is_updated_from_pending_to_running_to_its_end(centre):

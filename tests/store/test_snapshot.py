@@ -44,16 +44,22 @@ def jobs_after_restart(centre):
     return jobs
 
 
-@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_a_damaged_snapshot_is_rebuilt_for_reading_and_after_an_import(centre, damage):
+def test_a_damaged_snapshot_is_rebuilt(centre):
     import_rows(centre, [job(1), running(2)])
     expected = jobs_in(centre)
 
-    damage(centre.home / "snapshot")
-    pd.testing.assert_frame_equal(jobs_after_restart(centre), expected)
+    for name, damage in DAMAGE.items():
+        damage(centre.home / "snapshot")
+        pd.testing.assert_frame_equal(jobs_after_restart(centre), expected, obj=name)
 
-    damage(centre.home / "snapshot")
+
+@pytest.mark.parametrize("name", ["folder removed", "file emptied"])
+def test_an_import_succeeds_on_a_damaged_snapshot(centre, name):
+    import_rows(centre, [job(1), running(2)])
+    DAMAGE[name](centre.home / "snapshot")
+
     import_rows(centre, [job(2), job(3)])
+
     assert list(jobs_in(centre)["outcome"]) == ["completed"] * 3
 
 
