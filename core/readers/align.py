@@ -47,6 +47,7 @@ class Aligner:
         pieces = line.split(self._delimiter)
         leading = zip(self._shapes, pieces[:3], strict=False)
         plausible = len(pieces) > 1 and all(shape.fullmatch(p) for (shape, _), p in leading)
+        plausible &= bool(pieces[0].strip())
         return plausible or len(pieces) > len(self._names) / 2
 
     def align(self, record: str) -> tuple[list[str], bool] | None:

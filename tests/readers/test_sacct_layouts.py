@@ -95,7 +95,7 @@ def test_the_recommended_order_needs_no_header():
     assert "has no header" in read.warnings
 
 
-@pytest.mark.parametrize("name", ["align|sort", "a\nb", "a|b\n\nc|d", 'say "hi', '{"a":"b|c"}'])
+@pytest.mark.parametrize("name", ["align|sort", "a\n|b", "a|b\n\nc|d", 'say "hi', '{"a":"b|c"}'])
 @pytest.mark.parametrize("position", ["second", "last"])
 def test_free_text_stays_whole(name, position):
     rows = [job(n, JobName=text) for n, text in enumerate(["x", name, "y"], 501)]
