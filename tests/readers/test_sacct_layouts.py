@@ -95,7 +95,7 @@ def test_the_recommended_order_needs_no_header():
     assert "has no header" in read.warnings
 
 
-@pytest.mark.parametrize("name", ["align|sort", "a\n|b", "a|b\n\nc|d", 'say "hi', '{"a":"b|c"}'])
+@pytest.mark.parametrize("name", ["align|sort", "a\nb", "a|b\n\nc|d", 'say "hi', '{"a":"b|c"}'])
 @pytest.mark.parametrize("position", ["second", "last"])
 def test_free_text_stays_whole(name, position):
     rows = [job(n, JobName=text) for n, text in enumerate(["x", name, "y"], 501)]
@@ -104,6 +104,16 @@ def test_free_text_stays_whole(name, position):
     read = read_rows(rows)
     assert read.column("name") == ["x", name, "y"]
     assert (read.column("cpus"), read.rejected) == ([4, 4, 4], {})
+
+
+def test_the_next_line_of_a_name_may_begin_with_a_pipe():
+    assert read_rows([job(1, JobName="a\n|b")]).column("name") == ["a\n|b"]
+
+
+def test_a_name_whose_next_line_looks_like_a_record_has_both_lines_listed():
+    first = {"JobID": 0, "JobName": ""}
+    read = read_rows([first | job(1, JobName="a\n|b"), job(2)])
+    assert (read.column("job_id"), list(read.rejected)) == (["2"], [2, 3])
 
 
 def test_a_pipe_between_two_free_fields_is_stored_with_a_doubt():
