@@ -52,12 +52,11 @@ class Settings(BaseSettings):
     allowed_hosts: list[str] = Field(
         [], description="Host names, besides loopback, under which browsers reach the server."
     )
-    max_import_gb: float = Field(
-        50, gt=0, description="The largest file that is imported, after decompression."
-    )
+    max_import_gb: float = Field(50, gt=0, description="The largest file that is imported, after decompression.")
     sync_history_days: float = Field(90, gt=0, description="How far back the first `sync` goes.")
-    sync_window_hours: float = Field(
-        24, gt=0, description="The longest period that `sync` asks sacct for at once."
+    sync_window_hours: float = Field(24, gt=0, description="The longest period that `sync` asks sacct for at once.")
+    retrain_days: float = Field(
+        7, ge=0, description="After this many days of new jobs, `sync` tries a new model. 0 turns that off."
     )
     slurm_timeout_s: float = Field(600, gt=0, description="How long one Slurm command may take.")
 

@@ -1,12 +1,13 @@
-"""One job's predicted runtime, and its two explanations."""
+"""One job's predicted runtime, its explanations, and how well such predictions hold."""
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from ...core.jobs.units import say_duration
 from ...core.predict.explanation import Explanation
 from ..text import chart_text
-from .style import Look, category_axis, duration_axis, figure
+from .style import Look, category_axis, dash_of, duration_axis, figure
 
 _TOPICS_SHOWN = 6
 
@@ -96,3 +97,40 @@ def hazard_chart(explanation: Explanation, look: Look) -> go.Figure:
         "zeroline": True,
     }
     return figure([bars], 300, yaxis=category_axis(list(map(_sentence, shown["say"]))), xaxis=x_axis)
+
+
+def shap_over_time_chart(explanation: Explanation, look: Look) -> go.Figure:
+    """What each topic adds to the chance of still running, at each time."""
+    labels, times_s = list(explanation.topics["label"][:_TOPICS_SHOWN]), np.append(0, explanation.times_s)
+    lines = [
+        go.Scatter(
+            x=times_s,
+            y=np.append(0, added) * 100,
+            name=label,
+            mode="lines",
+            line={"color": colour, "dash": dash_of(at)},
+            text=[say_duration(time_s) for time_s in times_s],
+            hovertemplate="%{y:+.1f} points after %{text}",
+        )
+        for at, (label, colour, added) in enumerate(
+            zip(labels, look.colours(labels), explanation.shap_curves, strict=False)
+        )
+    ]
+    y_axis = {"title": "Points added to the chance", "zeroline": True, "zerolinecolor": look.muted}
+    return figure(lines, 340, xaxis=duration_axis(times_s[-1], False, "Time since the start"), yaxis=y_axis)
+
+
+def calibration_chart(calibration: pd.DataFrame, look: Look) -> go.Figure:
+    points = go.Scatter(
+        x=calibration["predicted_share"],
+        y=calibration["observed_share"],
+        text=calibration["jobs"].map("{:,}".format),
+        name="Groups of jobs",
+        line_color=look.accent,
+        hovertemplate="%{text} jobs: %{x:.0%} predicted, %{y:.0%} timed out<extra></extra>",
+    )
+    ideal = go.Scatter(x=[0, 1], y=[0, 1], name="Perfect", mode="lines", line={"color": look.muted, "dash": "dash"})
+    shares = {"tickformat": ".0%", "range": [-0.02, 1.02]}
+    return figure(
+        [points, ideal], 340, xaxis=shares | {"title": "Predicted chance"}, yaxis=shares | {"title": "Timed out"}
+    )

@@ -32,7 +32,7 @@ def ranking_chart(
         hoverinfo="text",
         hovertext=[f"{chart_text(label)}: {text}" for label, text in zip(labels, texts, strict=True)],
     )
-    rows = category_axis([chart_text(label, 26) for label in labels])
+    rows = category_axis([chart_text(label, 40) for label in labels])
     return figure([bars], 80 + 28 * len(labels), yaxis=rows, xaxis={"title": title, "showgrid": True})
 
 

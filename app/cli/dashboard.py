@@ -22,7 +22,7 @@ def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = Fa
     with progress_bar() as progress:
         centre = open_demo(home or default_home(), progress)
     say(f"The demo's jobs are synthetic. To ask about them here, add: --home {centre.home}")
-    _serve(centre, host, port, no_browser)
+    _serve(centre, host, port, no_browser, train=True)
 
 
 def serve(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
@@ -30,15 +30,15 @@ def serve(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = F
     _serve(open_centre(home), host, port, no_browser)
 
 
-def _serve(centre: Centre, host: str, port: int | None, no_browser: bool) -> None:
-    from ...core.services.predictions import trained
+def _serve(centre: Centre, host: str, port: int | None, no_browser: bool, train: bool = False) -> None:
     from ...core.services.tasks import start_task
+    from ...core.services.training import trained
     from ..server import serve
 
     def announce(address: str) -> None:
         say(f"\nOpen {address}\n", "bold")
         say("Whoever has this address can see every job. Stop with Ctrl-C.")
-        if centre.is_demo and not trained(centre):
+        if train and not trained(centre):
             start_task(centre, OPERATOR, "train", {})
 
     serve(centre, host, port, not no_browser, announce)

@@ -104,6 +104,8 @@ def sync(
 ) -> None:
     """Pull new accounting, nodes and downtime from a live Slurm."""
     from ...core.services.sync import sync
+    from ...core.services.tasks import start_task
+    from ...core.services.training import check_is_due
 
     centre, every_s = open_centre(home), _interval_s(every) if every else None
     since_ts = parse_moment(since, centre.zone()) if since else None
@@ -129,6 +131,8 @@ def sync(
             say(f"{report.cluster} (Slurm {report.slurm_version}): {added} added, {report.attempts_updated:,} updated.")
         if every_s is None:
             return
+        if check_is_due(centre):
+            start_task(centre, OPERATOR, "retrain", {})
         since_ts, failures = None, 0
         time.sleep(every_s)
 

@@ -33,6 +33,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "summary": questions.summary,
     "why": questions.why,
     "train": models.train,
+    "evaluate": models.evaluate,
     "explain": models.explain,
     "simulate": replay.simulate,
 }

@@ -1,36 +1,89 @@
-"""`train` and `explain`."""
+"""`train`, `evaluate` and `explain`."""
 
 from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
 
-from ...core.jobs.clock import say_moment
-from ...core.jobs.units import say_count, say_duration, say_share
+import typer
+
+from ...core.jobs.units import known, say_count, say_duration, say_memory, say_share
 from ...core.services.centre import Centre
 from ...core.services.viewer import OPERATOR
+from ..text import csv_text
 from .options import Home, Json, Question, asks_about_jobs, open_centre
 from .output import note, progress_bar, say, say_json, say_table
 from .questions import JobId, one_job
 
 
-def train(as_json: Json = False, home: Home = None) -> None:
-    """Fit the runtime model, in folds that each know only earlier jobs."""
-    from ...core.services import predictions
+def train(
+    if_due: Annotated[bool, typer.Option("--if-due", help="Only on schedule or drift, and only if better.")] = False,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Fit the default model, in folds that each know only earlier jobs."""
+    from ...core.services import training
 
+    centre = open_centre(home)
     with progress_bar() as progress:
-        trained = predictions.train(open_centre(home), OPERATOR, progress)
-    if as_json:
-        say_json(asdict(trained))
+        if if_due and training.trained(centre):
+            outcome = training.retrain_if_due(centre, OPERATOR, progress)
+        else:
+            facts = training.train(centre, OPERATOR, progress)
+            outcome = f"Trained {say_count(len(facts.folds_from_ts), 'fold')} on {say_count(facts.jobs, 'job')}."
+    if as_json and (serving := training.trained(centre)):
+        say_json(asdict(serving) | {"outcome": outcome})
     else:
-        say(f"Trained {say_count(len(trained.folds_from_ts), 'fold')} on {say_count(trained.jobs, 'job')}.")
+        say(outcome)
 
 
-def ensure_model(centre: Centre) -> None:
-    """A command that needs a model trains one rather than fail."""
-    from ...core.services import predictions
+def ensure_model(centre: Centre, current: bool = False) -> None:
+    """A command that needs a model trains one rather than fail. A `current` one knows the latest import."""
+    from ...core.services import training
 
-    if not predictions.usable(centre):
-        note("There is no usable model yet, so one is trained now.")
+    facts = training.trained(centre)
+    if not facts or (current and facts.jobs_version != centre.database.version().jobs):
+        note("There is no model for this data yet, so one is trained now.")
         with progress_bar() as progress:
-            predictions.train(centre, OPERATOR, progress, if_needed=True)
+            training.train(centre, OPERATOR, progress, if_needed=True)
+
+
+def evaluate(
+    predictions: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each tested job's as CSV.")] = None,
+    compare: Annotated[bool, typer.Option("--compare", help="Also train and judge the published methods.")] = False,
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Compare only this one. Repeatable.")] = None,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Judge the model on the last 30% of the jobs, by submit time."""
+    from ...core.services import evaluation
+    from ..model_words import SERVED_LABELS, evaluation_headline
+
+    centre = open_centre(home)
+    ensure_model(centre, current=True)
+    if predictions:
+        predictions.write_text(csv_text(evaluation.tested_predictions(centre, OPERATOR)), "utf-8")
+    found = evaluation.evaluate(centre, OPERATOR)
+    rows = found.scores.assign(label=found.scores["model"].map(SERVED_LABELS)).to_dict("records")
+    if compare or model:
+        with progress_bar() as progress:
+            rivals = evaluation.compare(centre, OPERATOR, progress, model or ()).scores
+        rows += rivals[~rivals["model"].isin(SERVED_LABELS)].reindex(columns=[*rows[0], "fault"]).to_dict("records")
+    if as_json:
+        tables = ("errors", "timeout_calibration", "importance")
+        details = {name: getattr(found, name).to_dict("records") for name in tables}
+        say_json({"jobs": found.jobs, "models": {row["model"]: row for row in rows}, "memory": found.memory} | details)
+        return
+    say(evaluation_headline(found) + "\n", "bold")
+    columns = {"answered_share": "Answered", "r2": "R²", "under_share": "Too short", "concordance": "Concordance"}
+    columns |= {"p90_coverage_share": "90% bound held", "timeout_auc": "Timeout AUC"}
+    say_table(
+        (
+            (row["label"], say_duration(row["mae_s"]), *(f"{row[c]:.2f}" if known(row[c]) else "" for c in columns))
+            for row in rows
+        ),
+        ("Model", "Mean error", *columns.values()),
+        numbers_from=1,
+    )
 
 
 @asks_about_jobs
@@ -42,6 +95,8 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     ensure_model(question.centre)
     found = explain_job(question.centre, question.viewer, job)
     topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local
+    for caveat in found.caveats:
+        note(caveat)
     if as_json:
         curve = {"times_s": found.times_s, "survival": found.curve}
         shap = topics[["topic", "label", "say", "shap_s"]].to_dict("records")
@@ -50,7 +105,7 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
         say_json(
             {
                 "job_id": job.last.job_id,
-                "prediction": figures | curve | {"trained_on_jobs": found.trained_on_jobs},
+                "prediction": figures | curve | {"trained_on_jobs": found.trained_on_jobs, "caveats": found.caveats},
                 "shap": {"base_s": found.base_s, "expected_s": figures["expected_s"], "contributions": shap},
                 "survlime": fit | {"survival": local.curve, "contributions": ratios},
             }
@@ -58,12 +113,15 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
         return
     say(
         f"Job {job.last.job_id} was predicted to run {say_duration(figures['median_s'])} (median), and nine times "
-        f"in ten at most {say_duration(figures['p90_s'])}. Its chance of reaching the limit was "
-        f"{say_share(figures['limit_probability'])}.",
+        f"in ten at most {say_duration(figures['p90_s'])}. Its chance of timing out was "
+        f"{say_share(figures['timeout_probability'])}.",
         "bold",
     )
-    until = say_moment(found.trained_until_ts, question.centre.zone())
-    say(f"The model knew the {say_count(found.trained_on_jobs, 'job')} that had ended by {until}.\n")
+    if known(figures["failure_probability"]):
+        say(f"Its chance of failing was {say_share(figures['failure_probability'])}.")
+    if known(figures["memory_bound_mb"]):
+        say(f"A safe amount of memory was {say_memory(figures['memory_bound_mb'])}.")
+    say(f"The model knew {say_count(found.trained_on_jobs, 'job')} that had ended by then.\n")
     steps = (
         (t.say, f"{'+' if t.shap_s >= 0 else '-'}{say_duration(abs(t.shap_s))}", f"x{t.hazard_ratio:.2f}")
         for t in topics.itertuples()
@@ -72,5 +130,5 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     first, last = (("an average job with this limit", found.base_s), ("expected (mean) runtime", figures["expected_s"]))
     ends = [(label, say_duration(seconds), "") for label, seconds in (first, last)]
     say_table([ends[0], *steps, ends[1]], ("", "SHAP: runtime", "SurvLIME: hazard"), numbers_from=1)
-    if not local.fits_well:
+    if found.trained_on_jobs and not local.fits_well:
         note("SurvLIME's local model fits this job poorly, so trust SHAP's column more.")

@@ -117,12 +117,13 @@ def why(question: Question, job_id: JobId, as_json: Json = False) -> None:
     """Why a job ended as it did, and what to do next."""
     job = one_job(question, job_id)
     found = verdict(question.centre, job)
+    remedy = found.advice + found.sbatch
     if as_json:
-        say_json({"cluster": job.last.cluster, "job_id": job.last.job_id, **asdict(found)})
+        say_json({"cluster": job.last.cluster, "job_id": job.last.job_id, **asdict(found), "advice": remedy})
         return
     say(f"Job {job.last.job_id}: {found.sentence} ({found.certainty})", "bold")
     others = [f"It could also be: {', '.join(found.alternatives).replace('_', ' ')}."] if found.alternatives else []
-    for title, lines in (("Evidence", found.evidence + others), ("What to do", found.advice + found.sbatch)):
+    for title, lines in (("Evidence", found.evidence + others), ("What to do", remedy)):
         if lines:
             say(f"\n{title}", "underline")
             say("\n".join(f"  {line}" for line in lines))

@@ -6,7 +6,7 @@ import streamlit as st
 from ...core.errors import InputError
 from ...core.jobs.domains import DEFAULT_DOMAINS, RULE_FIELDS, UNCERTAIN, DomainRule
 from ...core.jobs.units import say_count, say_share
-from ...core.services import domains
+from ...core.services import domains, predictions
 from ...core.services.uploads import on_disk
 from ..session import Visit
 from ..text import markdown
@@ -47,10 +47,11 @@ def domain_editor(visit: Visit) -> None:
     with headline:
         answer(
             f"With {'these' if rules == saved else 'the unsaved'} rules, "
-            f"{say_count(uncertain['jobs'].sum(), 'job')} stay Uncertain: "
+            f"Uncertain has {say_count(uncertain['jobs'].sum(), 'job')}: "
             f"{say_share(uncertain['cpu_share'].sum())} of the CPU time."
         )
     _add_rule(visit, draft if rules is None else rules)
+    _suggestions(visit, draft if rules is None else rules)
     _from_files(visit, draft if rules is None else rules)
 
 
@@ -97,6 +98,22 @@ def _add_rule(visit: Visit, rules: tuple[DomainRule, ...]) -> None:
         domain = st.selectbox("for the domain", names, None, accept_new_options=True, width=230)
         if st.button("Add", disabled=not (patterns and domain)) and domain:
             _set_draft((*rules, *(DomainRule(field, pattern, domain) for pattern in patterns)))
+
+
+def _suggestions(visit: Visit, rules: tuple[DomainRule, ...]) -> None:
+    if not st.toggle("Suggest domains for what is Uncertain", help="From the mapped jobs that are most like theirs."):
+        return
+    field, found = predictions.domain_suggestions(visit.centre, visit.viewer)
+    if found.empty:
+        st.caption("Suggestions need saved rules for two domains or more, and jobs that are still Uncertain.")
+        return
+    labels = {"value": field.capitalize(), "domain": "Suggested", "agreement_share": "Agreement", "jobs": "Jobs"}
+    table(found, labels, "domain-suggestions", visit.zone)
+    domain_of = dict(zip(found["value"], found["domain"], strict=True))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        confirmed = st.multiselect("These are right", list(domain_of), format_func=lambda v: f"{v}: {domain_of[v]}")
+        if st.button("Add as rules", disabled=not confirmed):
+            _set_draft((*rules, *(DomainRule(field, value, domain_of[value]) for value in confirmed)))
 
 
 def _from_files(visit: Visit, rules: tuple[DomainRule, ...]) -> None:

@@ -31,7 +31,8 @@ _LABELS = {
 }
 
 
-def _rows(visit: Visit, attempts: pd.DataFrame, name: str) -> None:
+def job_rows(visit: Visit, attempts: pd.DataFrame, name: str) -> None:
+    """A table of attempts, each of which opens its job."""
     outcome = attempts["outcome"] if "outcome" in attempts else outcome_of(attempts["state"])
     rows = attempts.assign(ended=outcome.map(OUTCOME_LABELS))
     labels = {"cluster": "Cluster"} if len(visit.inventory.values["cluster"]) > 1 else {}
@@ -59,7 +60,7 @@ def chosen_job(visit: Visit, typed: str) -> Job | None:
         )
     else:
         st.markdown(f"That id can mean {len(last):,} jobs. Click the one that you want.")
-        _rows(visit, last, "jobs-with-this-id")
+        job_rows(visit, last, "jobs-with-this-id")
     return None
 
 
@@ -88,5 +89,5 @@ def job_list(visit: Visit) -> None:
         return
     newest = f"; these are the newest {len(attempts)}" if count > len(attempts) else ""
     st.markdown(f"**{say_count(count, 'attempt')}**{newest}. Click one to learn why it ended as it did.")
-    _rows(visit, attempts, "jobs")
+    job_rows(visit, attempts, "jobs")
     download("jobs", lambda: export(visit.centre, visit.viewer, search), f"All {count:,} as CSV")

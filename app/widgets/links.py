@@ -16,7 +16,7 @@ _PAGES = {
     },
     "Jobs": {"jobs": ("Find a job", "search")},
     "Decide": {"what_if": ("What if", "alt_route")},
-    "Manage": {"data": ("Data", "database")},
+    "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training")},
 }
 _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}
 

@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from ...core.jobs.clock import say_moment
-from ...core.jobs.units import known, say_count, say_duration, say_share
+from ...core.jobs.units import known, say_count, say_duration, say_memory, say_share
 from ...core.predict.explanation import Explanation
 from ...core.services.job import Job
-from ...core.services.predictions import NoPredictionError, NotTrainedError, explain_job
+from ...core.services.predictions import NoPredictionError, explain_job, similar_jobs
+from ...core.services.training import NotTrainedError
 from ..charts import prediction as charts
 from ..session import Visit
 from ..text import markdown
 from .frame import answer, nothing
+from .job_search import job_rows
 from .links import plain_chart
 from .progress import model_ready
 
@@ -28,36 +29,57 @@ def prediction_view(visit: Visit, job: Job) -> None:
     except NotTrainedError:
         model_ready(visit)
         return
-    figures, last = found.prediction, job.last
-    at_limit = (
-        f" Its chance of reaching the limit was {say_share(figures['limit_probability'])}."
-        if known(last.limit_s)
-        else ""
-    )
-    answer(
-        f"The prediction at submission was {say_duration(figures['median_s'])}, and nine times in ten "
-        f"at most {say_duration(figures['p90_s'])}.{at_limit}"
-    )
-    if found.is_new_user:
-        st.caption("None of this user's jobs had ended yet, so this rests on other people's jobs.")
-    ran_s = last.elapsed_s if last.started == 1 else float("nan")
+    if not found.trained_on_jobs:
+        nothing(f"{found.caveats[0]} Importing an earlier period would give it a better one.")
+        return
+    _figures(found)
+    ran_s = job.last.elapsed_s if job.last.started == 1 else float("nan")
     plain_chart(charts.curve_chart(found, ran_s, visit.look), "The predicted chance that the job is still running")
-    _explanations(visit, found)
+    _shap(visit, found)
+    _survlime(visit, found)
+    if len(similar := similar_jobs(visit.centre, visit.viewer, job)):
+        st.subheader("Similar jobs that had ended by then", anchor=False)
+        job_rows(visit, similar, "similar-jobs")
     with st.expander("How this is worked out"):
         st.markdown(
-            f"A survival forest learned from the {say_count(found.trained_on_jobs, 'job')} that had ended by "
-            f"{say_moment(found.trained_until_ts, visit.zone)}, before this one was submitted. It knows only "
-            "the request and how earlier jobs ran. The prediction is the median of its curve; the expected "
-            "runtime is the mean, up to the limit.\n\n"
-            "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple "
-            "Cox model to the forest's answers for similar requests. Both explain the prediction, not how the "
-            "job ended."
+            f"A survival forest learned from {say_count(found.trained_on_jobs, 'job')}, all of which had ended before "
+            "this one was submitted. It knows only the request and how earlier jobs ran. The prediction is the "
+            "median of its curve; the expected runtime is the mean, up to the limit.\n\n"
+            "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple Cox "
+            "model to the forest's answers for similar requests. Both explain the prediction, not how the job ended."
         )
 
 
-def _explanations(visit: Visit, found: Explanation) -> None:
+def _figures(found: Explanation) -> None:
+    figures = found.prediction
+    answer(
+        f"The prediction at submission was {say_duration(figures['median_s'])}, and nine times in ten "
+        f"at most {say_duration(figures['p90_s'])}."
+    )
+    facts = {
+        "95% bound": say_duration(figures["p95_s"]),
+        "Chance of timing out": say_share(figures["timeout_probability"]),
+        "Chance of failing": say_share(figures["failure_probability"]),
+    }
+    if known(figures["memory_bound_mb"]):
+        facts["Peak memory"] = (
+            f"{say_memory(figures['memory_median_mb'])}, safely {say_memory(figures['memory_bound_mb'])}"
+        )
+    st.markdown(" · ".join(f"{label} **{value}**" for label, value in facts.items()))
+    for caveat in found.caveats:
+        st.caption(f":material/info: {caveat}")
+
+
+def _shap(visit: Visit, found: Explanation) -> None:
     st.subheader("What moved the prediction (SHAP)", anchor=False)
-    plain_chart(charts.waterfall_chart(found, visit.look), "What each topic adds to the expected runtime")
+    in_all, over_time = st.tabs(["In all", "Over time"])
+    with in_all:
+        plain_chart(charts.waterfall_chart(found, visit.look), "What each topic adds to the expected runtime")
+    with over_time:
+        plain_chart(charts.shap_over_time_chart(found, visit.look), "What each topic adds to the curve over time")
+
+
+def _survlime(visit: Visit, found: Explanation) -> None:
     st.subheader("A simple model of it (SurvLIME)", anchor=False)
     fit = f"It accounts for {max(found.local.r2, 0):.0%} of how the forest's answers vary among similar requests."
     if found.local.fits_well:
@@ -68,6 +90,4 @@ def _explanations(visit: Visit, found: Explanation) -> None:
     with ratios:
         plain_chart(charts.hazard_chart(found, visit.look), "Each topic's hazard ratio in the local model")
     with curves:
-        plain_chart(
-            charts.curve_chart(found, 0, visit.look, with_local=True), "The local model's curve over the forest's"
-        )
+        plain_chart(charts.curve_chart(found, 0, visit.look, with_local=True), "The local curve over the forest's")

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ...core.services import predictions
+from ...core.services import training
 from ...core.services.tasks import latest_task, start_task
 from ...core.services.viewer import Role
 from ..session import Visit
@@ -29,11 +29,8 @@ def _progress(visit: Visit, kind: str) -> None:
 def model_ready(visit: Visit) -> bool:
     """Whether there is a model. If not, start to train one, and say so."""
     centre, viewer = visit.centre, visit.viewer
-    if predictions.usable(centre):
+    if training.trained(centre):
         return True
-    if not predictions.can_train(centre, viewer):
-        st.info("Too few jobs have ended to predict from. Import a longer period.", icon=":material/info:")
-        return False
     last = latest_task(centre, "train")
     if last and last.state == "failed":
         st.warning(f"The last training failed. {markdown(last.message)}", icon=":material/warning:")

@@ -33,7 +33,7 @@ def status_warnings(jobs: pd.DataFrame) -> Iterator[str]:
             "This source's status says little: nearly every job counts as completed, though "
             f"{say_share(at_limit)} ran right up to their limit. The success rate is too high."
         )
-    if inferred := jobs["state_inferred"].sum():
+    if inferred := (jobs["state_inferred"] & among(jobs["outcome"], ["timeout"])).sum():
         yield (
             f"{say_count(inferred, 'timeout')} inferred: SWF has no such status, so these are the "
             "jobs that did not complete and ran up to their limit."

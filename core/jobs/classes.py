@@ -38,9 +38,7 @@ def class_label(field: str, value: str) -> str:
     return f"{field} {value}" if value.isdigit() else value
 
 
-def largest_classes(
-    jobs: pd.DataFrame, field: str, weights: Floats | None = None, most: int = MOST_CLASSES
-) -> Classes:
+def largest_classes(jobs: pd.DataFrame, field: str, weights: Floats | None = None, most: int = MOST_CLASSES) -> Classes:
     """At most `most` classes: those with the most weight, or else the most jobs."""
     values = list(jobs[field].cat.categories)
     value_codes = codes_of(jobs[field])

@@ -19,9 +19,7 @@ def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo("UTC" if name.upper() in {"UTC", "Z"} else name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise InputError(
-            f"There is no time zone {name!r}. Give a name such as Europe/Oslo or UTC."
-        ) from error
+        raise InputError(f"There is no time zone {name!r}. Give a name such as Europe/Oslo or UTC.") from error
 
 
 def day_start_ts(day: date, zone: ZoneInfo) -> float:
@@ -51,9 +49,7 @@ def utc_offsets_s(moments_ts: Floats, zone: ZoneInfo) -> Floats:
     # Look day by day, and then closely at the few days on which the clocks change.
     days_ts = np.arange(known_ts.min() // DAY_S, known_ts.max() // DAY_S + 2) * DAY_S
     changing = days_ts[:-1][np.diff([offset_s(ts) for ts in days_ts]) != 0]
-    probes_ts = np.append(
-        days_ts[0], np.add.outer(changing, np.arange(0, DAY_S + 1, 15 * MINUTE_S))
-    )
+    probes_ts = np.append(days_ts[0], np.add.outer(changing, np.arange(0, DAY_S + 1, 15 * MINUTE_S)))
     offsets_s = np.array([offset_s(ts) for ts in probes_ts])
     return np.asarray(offsets_s[np.searchsorted(probes_ts, moments_ts, side="right") - 1])
 
@@ -63,9 +59,7 @@ def parse_moment(text: str, zone: ZoneInfo) -> float:
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError as error:
-        raise InputError(
-            f"{text!r} is not a date. Write it as 2026-03-31 or 2026-03-31T14:00."
-        ) from error
+        raise InputError(f"{text!r} is not a date. Write it as 2026-03-31 or 2026-03-31T14:00.") from error
     return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
 
 

@@ -24,18 +24,14 @@ class Placement:
     last: Ints
 
     @classmethod
-    def from_spans(
-        cls, offsets: Ints, family: pd.Categorical, first: Ints, last: Ints
-    ) -> "Placement":
+    def from_spans(cls, offsets: Ints, family: pd.Categorical, first: Ints, last: Ints) -> "Placement":
         """Number the hosts that the spans name, so that each span stays consecutive."""
         base = family.codes.astype(np.int64) << _NUMBER_BITS
         first_key, last_key = base + first, base + last
         reach = pd.Series(last_key).groupby(first_key).max()
         # Overlapping spans add only the hosts that no earlier span has reached.
         new_from = np.maximum(reach.index, reach.cummax().shift(fill_value=-1) + 1)
-        keys = np.concatenate(
-            [np.empty(0, np.int64), *map(np.arange, new_from, reach.to_numpy() + 1)]
-        )
+        keys = np.concatenate([np.empty(0, np.int64), *map(np.arange, new_from, reach.to_numpy() + 1)])
         families = list(family.categories)
         hosts = [host_name(families[k >> _NUMBER_BITS], k % (1 << _NUMBER_BITS)) for k in keys]
         first_host = np.searchsorted(keys, first_key).astype(np.int32)

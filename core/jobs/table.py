@@ -63,9 +63,7 @@ def derive(stored: pd.DataFrame, partitions: pd.DataFrame) -> pd.DataFrame:
         jobs[name] = _sorted_with_unassigned(jobs[name])
     jobs["outcome"] = outcome_of(jobs["state"])
     # Without --duplicates, sacct never reports the end of an attempt that was requeued.
-    jobs.loc[~jobs["is_last"] & among(jobs["outcome"], ["running", "pending"]), "outcome"] = (
-        "requeued"
-    )
+    jobs.loc[~jobs["is_last"] & among(jobs["outcome"], ["running", "pending"]), "outcome"] = "requeued"
     _infer_limits(jobs, partitions)
 
     submit_ts, eligible_ts, start_ts, end_ts = (floats(jobs[name]) for name in TIME_COLUMNS)

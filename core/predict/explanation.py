@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..jobs.arrays import Floats
-from .folds import Fold, summarised
+from ..jobs.units import say_count
+from .model import FEWEST_JOBS, Model
 from .shapley import CurveExplainer
 from .survlime import LocalCox, fit_local_cox, neighbours_of
-from .targets import AREA_WEIGHTS, SHARES, mean_share
+from .targets import AREA_WEIGHTS, SHARES, horizon_s, mean_share
 from .topics import TOPIC_LABELS, say_topic, topic_of
 
 
@@ -27,38 +28,50 @@ class Explanation:
     shap_curves: Floats  # what each topic adds to the curve, in the order of `topics`
     local: LocalCox
     trained_on_jobs: int
-    trained_until_ts: float
-    is_new_user: bool
+    caveats: list[str]
 
 
-def explain(fold: Fold, explainer: CurveExplainer, features: pd.Series, horizon_s: float, named: bool) -> Explanation:
-    row = features.to_numpy(np.float32)
+def caveats_of(model: Model, job: pd.DataFrame, features: pd.Series) -> list[str]:
+    """What the prediction had to fall back on."""
+    if not model.jobs:
+        return ["Too few jobs in the data had ended when this one was submitted, so the prediction is its request."]
+    applying = {
+        f"The model knows only {say_count(model.jobs, 'job')}, so this is rough.": model.jobs < 10 * FEWEST_JOBS,
+        "None of this user's jobs had ended yet, so this rests on other people's.": not features["user.count"],
+        "No job with this partition and limit had ended yet, so this rests on others.": not features["queue.count"],
+        "The job has no recorded limit, so the prediction looks two weeks ahead.": job["limit_s"].isna().all(),
+    }
+    return [caveat for caveat, applies in applying.items() if applies]
+
+
+def explain(model: Model, explainer: CurveExplainer, job: pd.DataFrame, features: pd.Series) -> Explanation:
+    """`job` is a table of one row."""
+    row, limit_s, named = features.to_numpy(np.float32), float(horizon_s(job)[0]), bool(job["name"].notna().all())
     topic, names = pd.factorize(features.index.map(lambda feature: topic_of(feature, named)))
     membership = np.eye(len(names))[topic].T
-    curve = fold.forest.predict(row[None])
     base_curve, shap_values = explainer.explain(row)
-    local = fit_local_cox(fold.forest.predict, neighbours_of(row, fold.background, topic), AREA_WEIGHTS)
+    background = model.background if model.jobs else row[None]
+    local = fit_local_cox(model.runtime.predict, neighbours_of(row, background, topic), AREA_WEIGHTS)
     shap_curves = membership @ shap_values
     topics = pd.DataFrame(
         {
             "label": names.map(TOPIC_LABELS),
-            "say": [say_topic(name, features, horizon_s) for name in names],
-            "shap_s": shap_curves @ AREA_WEIGHTS * horizon_s,
-            "hazard_ratio": np.exp(membership @ (local.coefficients * (row - fold.background.mean(axis=0)))),
+            "say": [say_topic(name, features, limit_s) for name in names],
+            "shap_s": shap_curves @ AREA_WEIGHTS * limit_s,
+            "hazard_ratio": np.exp(membership @ (local.coefficients * (row - background.mean(axis=0)))),
         },
         names,
     )
     order = np.argsort(-topics["shap_s"].abs().to_numpy(), kind="stable")
     return Explanation(
-        prediction=summarised(curve, np.array([horizon_s])).iloc[0].to_dict(),
-        times_s=SHARES * horizon_s,
-        curve=curve[0],
-        base_s=float(mean_share(base_curve) * horizon_s),
+        prediction=model.predict(job, row[None]).iloc[0].to_dict(),
+        times_s=SHARES * limit_s,
+        curve=model.runtime.predict(row[None])[0],
+        base_s=float(mean_share(base_curve) * limit_s),
         base_curve=base_curve,
         topics=topics.take(order),
         shap_curves=shap_curves[order],
         local=local,
-        trained_on_jobs=fold.jobs,
-        trained_until_ts=fold.from_ts,
-        is_new_user=bool(features["user.count"] == 0),
+        trained_on_jobs=model.jobs,
+        caveats=caveats_of(model, job, features),
     )

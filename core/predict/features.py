@@ -8,17 +8,19 @@ import pandas as pd
 
 from ..jobs.arrays import Floats, Ints, floats
 from ..jobs.clock import DAY_S, HOUR_S
+from ..jobs.domains import UNCERTAIN
 from ..jobs.outcomes import among, reached_limit
 from .history import History, key_of
 from .targets import horizon_s, runtime_s, teaches
 
 FEATURE_COLUMNS = (
-    *("cluster", "user", "account", "group", "name", "partition", "qos", "job_id"),
+    *("cluster", "user", "account", "group", "name", "partition", "qos", "job_id", "domain"),
     *("limit_s", "req_cpus", "cpus", "req_nodes", "req_gpus", "req_mem_mb", "tasks"),
-    *("submit_ts", "end_ts", "used_s", "started", "outcome"),
+    *("submit_ts", "end_ts", "used_s", "started", "outcome", "peak_mem_mb"),
 )
 MISSING = -1.0  # no feature is otherwise below 0
 
+_HISTORY_COLUMNS = ("submit_ts", "end_ts", "used_s", "started", "outcome", "limit_s", "req_mem_mb", "peak_mem_mb")
 _LONGEST_RATIO = 1.5
 
 
@@ -36,6 +38,7 @@ KIN = {
     "same_size": Kin(("user", "size"), 1),
     "user": Kin(("user",), 2),
     "account": Kin(("account", "group"), 0),
+    "domain": Kin(("domain",), 0),
     "queue": Kin(("cluster", "partition", "qos", "limit_s"), 0),
 }
 
@@ -58,12 +61,22 @@ def features_of(jobs: pd.DataFrame, asking: Ints) -> pd.DataFrame:
         "when.weekday": submit_ts // DAY_S % 7,
     }
     for topic, kin in KIN.items():
-        # For a few jobs, most of the table is no kin of theirs.
-        related = jobs[kin.columns[0]].isin(own[kin.columns[0]].unique()).to_numpy()
-        table = jobs if related.all() else jobs[related]
-        positions = (np.cumsum(related) - 1)[asking]
+        table, positions = _narrowed(jobs, asking, kin)
         columns |= {f"{topic}.{name}": values for name, values in _from_kin(table, positions, kin)}
+    for name in (name for name in columns if name.startswith("domain.")):
+        columns[name] = np.where(own["domain"] == UNCERTAIN, np.nan, columns[name])
     return pd.DataFrame({n: np.nan_to_num(v, nan=MISSING).astype(np.float32) for n, v in columns.items()}, own.index)
+
+
+def _narrowed(jobs: pd.DataFrame, asking: Ints, kin: Kin) -> tuple[pd.DataFrame, Ints]:
+    """For a few jobs, most of the table is no kin of theirs. Returns the rest, and their places in it."""
+    if len(asking) > len(jobs) / 4:
+        return jobs, asking
+    related = np.ones(len(jobs), bool)
+    for column in kin.columns:
+        related &= jobs[column].isin(jobs[column].take(asking).unique()).to_numpy()
+    rows = np.flatnonzero(related)
+    return jobs[[*dict.fromkeys((*kin.columns, *_HISTORY_COLUMNS))]].take(rows), np.searchsorted(rows, asking)
 
 
 def _from_kin(jobs: pd.DataFrame, asking: Ints, kin: Kin) -> Iterator[tuple[str, Floats]]:
@@ -71,9 +84,11 @@ def _from_kin(jobs: pd.DataFrame, asking: Ints, kin: Kin) -> Iterator[tuple[str,
     run_s, limit_s, end_ts = runtime_s(jobs), horizon_s(jobs), floats(jobs["end_ts"])
     submit_ts, share = floats(jobs["submit_ts"])[asking], run_s / limit_s
     history = History(key_of(jobs, kin.columns), end_ts, teaches(jobs), asking, submit_ts)
+    timed_out = among(jobs["outcome"], ["timeout"]) * 1.0
     back = 12 if kin.closeness else 200
     yield "share", history.mean(share, back)
     yield "reached_limit", history.mean(reached_limit(run_s, limit_s) * 1.0, back)
+    yield "timed_out", history.mean(timed_out, 30 if kin.closeness else 500)
     yield "count", np.log1p(history.count)
     if kin.closeness < 1:
         return
@@ -81,15 +96,20 @@ def _from_kin(jobs: pd.DataFrame, asking: Ints, kin: Kin) -> Iterator[tuple[str,
     yield "last", ratios[:, 0]
     yield "median", _median(ratios[:, :5])
     yield "age", np.log1p(submit_ts - history.latest(end_ts, 1)[:, 0])
+    yield "last_timed_out", history.mean(timed_out, 2)
+    if "name" in kin.columns or kin.closeness == 2:
+        peaks = history.latest(floats(jobs["peak_mem_mb"]), 8) / floats(jobs["req_mem_mb"])[asking, None]
+        yield "memory_median", np.minimum(_median(peaks), _LONGEST_RATIO)
+        yield "memory_most", np.minimum(np.fmax.reduce(peaks, axis=1), _LONGEST_RATIO)
     if kin.closeness < 2:
         return
     yield "before_last", ratios[:, 1]
     yield "longest", np.fmax.reduce(ratios, axis=1)
     yield "shortest", np.fmin.reduce(ratios, axis=1)
-    yield "timed_out", history.mean(among(jobs["outcome"], ["timeout"]) * 1.0, 30)
     yield ("failed", history.mean(among(jobs["outcome"], ["failed", "out_of_memory", "cancelled"]) * 1.0, 10))
     yield "long_run_share", history.mean(share, 300)
     if kin.columns == ("user",):
+        yield "long_run_timed_out", history.mean(timed_out, 300)
         yield "last_share", history.latest(share, 1)[:, 0]
         yield ("usual_limit", np.exp(history.mean(np.log(limit_s), 20) - np.log(limit_s[asking])) ** 0.25)
 

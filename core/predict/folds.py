@@ -1,70 +1,97 @@
 """Rolling folds: every job is predicted by a model that knew only jobs that had ended before it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Floats, floats
-from .forest import Forest, random_survival_forest
-from .targets import horizon_s, mean_share, quantile_share, runtime_s, teaches
+from ..jobs.arrays import Floats, Ints, floats
+from .model import FEWEST_JOBS, QUANTILE_COLUMNS, Model, fit_model
+from .targets import horizon_s, level_reached, runtime_s, teaches
 
-FEWEST_JOBS = 30
-QUANTILE_COLUMNS = {0.5: "median_s", 0.9: "p90_s", 0.95: "p95_s"}
+TESTED_SHARE = 0.3
 
-_FOLDS_BEGIN_AT = (0.03, 0.12, 0.3, 0.5, 0.7, 0.85)  # of the jobs, by submission
-_BACKGROUND_JOBS = 2000
+_FOLDS_BEGIN_AT = (0.02, 0.1, 0.3, 0.5, 1 - TESTED_SHARE, 0.775, 0.85, 0.925)  # of the jobs, by submission
+_CALIBRATION_JOBS = 40_000
+_FEWEST_TO_CALIBRATE = 300
+_DRIFT_MARGIN = 0.1  # of the jobs that a bound may miss
 
 
 @dataclass(frozen=True)
-class Fold:
-    """The model for jobs submitted from `from_ts` until the next fold's."""
+class Past:
+    """Jobs with their features, and which of them can be learned from, in the order of their ends."""
 
-    from_ts: float
-    jobs: int  # that had ended by then
-    forest: Forest
-    background: Floats  # features of some of them, as neighbours for SurvLIME
+    jobs: pd.DataFrame
+    features: Floats
+    taught: Ints
 
+    @classmethod
+    def of(cls, jobs: pd.DataFrame, features: pd.DataFrame) -> "Past":
+        taught = np.flatnonzero(teaches(jobs))
+        return cls(jobs, features.to_numpy(), taught[np.argsort(floats(jobs["end_ts"])[taught], kind="stable")])
 
-def fold_starts_ts(jobs: pd.DataFrame) -> list[float]:
-    """The last is after all the data, for the jobs to come."""
-    taught = jobs[teaches(jobs)]
-    if len(taught) < FEWEST_JOBS:
-        return []
-    end_ts = np.sort(floats(taught["end_ts"]))
-    starts_ts = np.quantile(taught["submit_ts"], _FOLDS_BEGIN_AT, method="higher")
-    earliest_ts = end_ts[FEWEST_JOBS - 1] + 1
-    return sorted({*np.maximum(starts_ts, earliest_ts).tolist(), float(end_ts[-1] + 1)})
+    def ended_before(self, moment_ts: float) -> Ints:
+        return self.taught[: np.searchsorted(floats(self.jobs["end_ts"])[self.taught], moment_ts)]
 
-
-def fit_folds(jobs: pd.DataFrame, features: pd.DataFrame, starts_ts: list[float]) -> Iterator[Fold]:
-    taught = np.flatnonzero(teaches(jobs))
-    taught = taught[np.argsort(floats(jobs["end_ts"])[taught], kind="stable")]
-    end_ts, share = floats(jobs["end_ts"])[taught], (runtime_s(jobs) / horizon_s(jobs))[taught]
-    rows = features.to_numpy()[taught]
-    for from_ts in starts_ts:
-        known = int(np.searchsorted(end_ts, from_ts))
-        latest = np.arange(known)[-10 * _BACKGROUND_JOBS :]
-        background = rows[np.random.default_rng(0).permutation(latest)[:_BACKGROUND_JOBS]]
-        yield Fold(from_ts, known, random_survival_forest(rows[:known], share[:known]), background)
+    def fit(self, until_ts: float, levels: Floats | None = None) -> Model:
+        known = self.ended_before(until_ts)
+        return fit_model(self.jobs.take(known), self.features[known], levels)
 
 
-def summarised(curves: Floats, horizons_s: Floats) -> pd.DataFrame:
-    """The figures of a prediction, for each curve."""
-    bounds = {name: quantile_share(curves, q) * horizons_s for q, name in QUANTILE_COLUMNS.items()}
-    return pd.DataFrame({**bounds, "expected_s": mean_share(curves) * horizons_s, "limit_probability": curves[:, -1]})
+def by_submission(jobs: pd.DataFrame) -> Ints:
+    """The positions of the attempts that ran, in the order in which they were submitted."""
+    ran = np.flatnonzero(jobs["started"] & jobs["submit_ts"].notna())
+    return ran[np.argsort(floats(jobs["submit_ts"])[ran], kind="stable")]
 
 
-def predict_all(
-    jobs: pd.DataFrame, features: pd.DataFrame, starts_ts: list[float], fold_at: Callable[[int], Fold]
+def fold_starts_ts(past: Past) -> list[float]:
+    """The first fold knows no job, and the last knows all, for the jobs to come."""
+    if not len(past.taught):
+        return [0.0]
+    end_ts, submit_ts = (
+        floats(past.jobs["end_ts"])[past.taught],
+        floats(past.jobs["submit_ts"])[by_submission(past.jobs)],
+    )
+    earliest_ts = end_ts[:FEWEST_JOBS][-1] + 1
+    starts_ts = [max(submit_ts[int(share * len(submit_ts))], earliest_ts) for share in _FOLDS_BEGIN_AT]
+    return sorted({0.0, *map(float, starts_ts), float(end_ts[-1] + 1)})
+
+
+def fold_of(starts_ts: Sequence[float], jobs: pd.DataFrame) -> Ints:
+    return np.maximum(np.searchsorted(starts_ts, floats(jobs["submit_ts"].fillna(0)), side="right") - 1, 0)
+
+
+def fit_folds(past: Past, starts_ts: Sequence[float]) -> Iterator[Model]:
+    """Each model's bounds are set by how those of the earlier ones have held."""
+    fold, reached = fold_of(starts_ts, past.jobs), np.full(len(past.jobs), np.nan)
+    share = runtime_s(past.jobs) / horizon_s(past.jobs)
+    for number, from_ts in enumerate(starts_ts):
+        model = past.fit(from_ts, _calibrated_levels(reached[past.ended_before(from_ts)]))
+        if model.jobs >= _FEWEST_TO_CALIBRATE:
+            own = past.taught[fold[past.taught] == number]
+            reached[own] = level_reached(model.runtime.predict(past.features[own]), share[own])
+        yield model
+
+
+def _calibrated_levels(reached: Floats) -> Floats | None:
+    """Split conformal bounds, from predictions for jobs that their models had not seen."""
+    reached = reached[~np.isnan(reached)][-_CALIBRATION_JOBS:]
+    if len(reached) < _FEWEST_TO_CALIBRATE:
+        return None
+    median, *bounds = QUANTILE_COLUMNS
+    levels = np.quantile(reached, [bound + _DRIFT_MARGIN * (1 - bound) for bound in bounds])
+    # One odd batch of jobs must not move a bound far.
+    missed = 1 - np.array(bounds)
+    return np.append(median, np.clip(levels + 1e-6, 1 - 3 * missed, 1 - missed / 2))
+
+
+def predict_in_folds(
+    jobs: pd.DataFrame, features: Floats, starts_ts: Sequence[float], model_at: Callable[[int], Model]
 ) -> pd.DataFrame:
-    """Each job's prediction from its own fold. Jobs before the first fold get none."""
-    number = np.searchsorted(starts_ts, floats(jobs["submit_ts"].fillna(-np.inf)), side="right") - 1
-    rows, horizons_s = features.to_numpy(), horizon_s(jobs)
-    parts = [
-        summarised(fold_at(n).forest.predict(rows[own]), horizons_s[own]).set_axis(jobs.index[own])
-        for n in range(len(starts_ts))
-        for own in [np.flatnonzero(number == n)]
-    ]
+    """Each job's prediction from its own fold, with the number of jobs that this `knew`."""
+    fold, parts = fold_of(starts_ts, jobs), []
+    for number in np.unique(fold).tolist() or [0]:
+        model, own = model_at(number), np.flatnonzero(fold == number)
+        parts.append(model.predict(jobs.take(own), features[own]).assign(knew=model.jobs))
     return pd.concat(parts).sort_index().astype(np.float32)

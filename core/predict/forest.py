@@ -1,17 +1,13 @@
-"""A survival forest as plain arrays: quick to ask, and stored without pickle."""
+"""A forest as plain arrays: quick to ask, and stored without pickle."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..jobs.arrays import Floats, Ints, compiled
-from .targets import SHARES
 
-_RSF_TREES = 30
-_RSF_JOBS = 6000
-_RSF_LEAF_JOBS = 10
+_FEATURES_TRIED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -25,26 +21,45 @@ class Forest:
     threshold: Floats
     cover: Floats  # the weight of the training jobs that passed
     leaf: Ints  # the node's row in `values`
-    values: Floats  # the chance of lasting beyond each of SHARES
+    values: Floats  # for a survival forest, the chance of passing each of SHARES
 
     @classmethod
-    def of_trees(cls, trees: Iterable[tuple[Any, Floats]]) -> "Forest":
-        """From scikit-learn trees, each with the values of its nodes."""
-        fitted, node_values = zip(*trees, strict=True)
+    def constant(cls, values: Floats) -> "Forest":
+        """A single leaf."""
+        none, zero = np.array([-1], np.int32), np.zeros(1, np.int32)
+        return cls(np.arange(2), none, none, zero, np.zeros(1), np.ones(1), zero, values[None].astype(np.float32))
+
+    @classmethod
+    def grown(cls, features: Floats, split_by: Floats, values: Floats, trees: int, leaf_jobs: int) -> "Forest":
+        """Extremely randomised trees (Geurts et al., 2006) that part the jobs by `split_by`.
+
+        Each leaf holds the mean of its jobs' `values`.
+        """
+        from scipy.sparse import csr_array
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        varying = np.count_nonzero(np.ptp(features, axis=0))
+        tried = max(1, round(_FEATURES_TRIED_SHARE * varying))
+        model = ExtraTreesRegressor(trees, min_samples_leaf=leaf_jobs, max_features=tried, n_jobs=-1, random_state=0)
+        fitted = [estimator.tree_ for estimator in model.fit(features, split_by).estimators_]
 
         def joined(attribute: str, kind: type) -> Any:
             return np.concatenate([getattr(tree, attribute) for tree in fitted]).astype(kind)
 
-        is_leaf = joined("children_left", np.int32) < 0
+        roots = np.append(0, np.cumsum([tree.node_count for tree in fitted]))
+        left, cover = joined("children_left", np.int32), joined("weighted_n_node_samples", np.float64)
+        leaf = np.maximum(np.cumsum(left < 0) - 1, 0).astype(np.int32)
+        holder = leaf[(model.apply(features) + roots[:-1]).ravel()]
+        members = csr_array((np.ones(len(holder)), (holder, np.arange(len(holder)) // trees)))
         return cls(
-            roots=np.append(0, np.cumsum([tree.node_count for tree in fitted])),
-            left=joined("children_left", np.int32),
+            roots=roots,
+            left=left,
             right=joined("children_right", np.int32),
             feature=joined("feature", np.int32),
             threshold=joined("threshold", np.float64),
-            cover=joined("weighted_n_node_samples", np.float64),
-            leaf=np.maximum(np.cumsum(is_leaf) - 1, 0).astype(np.int32),
-            values=np.concatenate(node_values)[is_leaf].astype(np.float32),
+            cover=cover,
+            leaf=leaf,
+            values=((members @ values) / cover[left < 0, None]).astype(np.float32),
         )
 
     def predict(self, features: Floats) -> Floats:
@@ -68,20 +83,3 @@ def _mean_of_leaves(
             for column in range(values.shape[1]):
                 total[row, column] += values[leaf[node], column]
     return total / (len(roots) - 1)
-
-
-def random_survival_forest(features: Floats, share: Floats) -> Forest:
-    """scikit-survival's forest (Ishwaran et al., 2008), on the latest of these jobs."""
-    from sksurv.ensemble import RandomSurvivalForest
-    from sksurv.util import Surv
-
-    features, step = features[-_RSF_JOBS:], np.searchsorted(SHARES, share[-_RSF_JOBS:])
-    # Reaching the limit counts as an event after the last share, which changes no curve up to it.
-    model = RandomSurvivalForest(_RSF_TREES, min_samples_leaf=_RSF_LEAF_JOBS, n_jobs=-1, random_state=0)
-    model.fit(features, Surv.from_arrays(np.ones(len(step), bool), step + 1.0))
-    column = np.searchsorted(model.unique_times_, np.arange(len(SHARES)) + 1, side="right")
-
-    def curves(tree: Any) -> Floats:
-        return np.asarray(np.column_stack([np.ones(tree.node_count), tree.value[:, :, 1]])[:, column])
-
-    return Forest.of_trees((tree.tree_, curves(tree.tree_)) for tree in model.estimators_)

@@ -43,6 +43,20 @@ def mean_share(curves: Floats) -> Floats:
     return np.asarray(AREA_AT_ZERO + curves @ AREA_WEIGHTS)
 
 
+def level_reached(curves: Floats, share: Floats) -> Floats:
+    """For each job, the lowest quantile of its curve that is not below what it really used."""
+    passed = np.column_stack([np.zeros(len(curves)), 1 - curves, 1 - curves[:, -1]])
+    rows, after = np.arange(len(curves)), np.clip(np.searchsorted(_KNOTS, share), 1, len(_KNOTS) - 1)
+    lower, upper = passed[rows, after - 1], passed[rows, after]
+    return np.asarray(lower + (upper - lower) * (share - _KNOTS[after - 1]) / _WIDTHS[after - 1])
+
+
+def memory_share(jobs: pd.DataFrame) -> Floats:
+    """The share of its memory that a job used, where that is measured; all, if it ran out."""
+    share = np.minimum(floats(jobs["peak_mem_mb"]) / floats(jobs["req_mem_mb"]), 1)
+    return np.where(among(jobs["outcome"], ["out_of_memory"]) & jobs["req_mem_mb"].notna(), 1, share)
+
+
 def quantile_share(curves: Floats, quantile: float) -> Floats:
     """The share of the limit by which this much of the probability has passed; at most 1."""
     rows = np.arange(len(curves))

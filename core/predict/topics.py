@@ -18,6 +18,7 @@ TOPIC_LABELS = {
     "same_size": "Your jobs of this size",
     "user": "Your recent jobs",
     "account": "Your account's jobs",
+    "domain": "Your domain's jobs",
     "queue": "All jobs with this partition and limit",
 }
 _OWN_KIN = {
@@ -27,7 +28,11 @@ _OWN_KIN = {
     "same_size": " of this size",
     "user": "",
 }
-_OTHER_KIN = {"account": "your account's jobs", "queue": "jobs with this partition and limit"}
+_OTHER_KIN = {
+    "account": "your account's jobs",
+    "domain": "your domain's jobs",
+    "queue": "jobs with this partition and limit",
+}
 
 
 def topic_of(feature: str, named: bool) -> str:
@@ -48,7 +53,7 @@ def say_topic(topic: str, features: pd.Series, horizon_s: float) -> str:
     if topic in _OTHER_KIN:
         share = features[f"{topic}.share"]
         if share == MISSING:
-            return f"{_OTHER_KIN[topic]} are new to the model"
+            return f"nothing is known of {_OTHER_KIN[topic]}"
         return f"{_OTHER_KIN[topic]} used {say_share(share)} of their limit"
     return _say_request(topic, features, horizon_s)
 

@@ -13,9 +13,10 @@ from ..jobs.units import say_count
 from ..readers.reading import ReadOptions
 from ..store import tasks
 from .centre import Centre, Progress
+from .evaluation import compare
 from .importing import import_file
-from .predictions import train
 from .tasks import log_file
+from .training import retrain_if_due, train
 from .viewer import OPERATOR
 
 _NICENESS = 10
@@ -38,7 +39,16 @@ def _train(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> st
     return f"Trained on {say_count(train(centre, OPERATOR, progress).jobs, 'job')}."
 
 
-_WORK: dict[str, Callable[[Centre, dict[str, Any], Progress], str]] = {"import": _import, "train": _train}
+def _compare(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> str:
+    return f"Compared {len(compare(centre, OPERATOR, progress).scores)} models."
+
+
+_WORK: dict[str, Callable[[Centre, dict[str, Any], Progress], str]] = {
+    "import": _import,
+    "train": _train,
+    "retrain": lambda centre, _arguments, progress: retrain_if_due(centre, OPERATOR, progress),
+    "compare": _compare,
+}
 
 
 def run_task(centre: Centre, task_id: int) -> None:

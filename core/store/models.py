@@ -23,14 +23,12 @@ class ModelFiles:
     """One training's files. They serve only once `publish` has named them in the manifest."""
 
     def __init__(self, folder: Path, name: str | None = None) -> None:
-        self._root = folder
+        self.root = folder
         self.name = name or uuid.uuid4().hex
         self._folder = folder / self.name
 
     @classmethod
-    def current(
-        cls, folder: Path, stamp: dict[str, Any]
-    ) -> tuple["ModelFiles", dict[str, Any]] | None:
+    def current(cls, folder: Path, stamp: dict[str, Any]) -> tuple["ModelFiles", dict[str, Any]] | None:
         """The published model and its facts, unless it was made for other data or other code."""
         try:
             manifest = json.loads((folder / "manifest.json").read_text())
@@ -41,19 +39,15 @@ class ModelFiles:
         return None
 
     def publish(self, stamp: dict[str, Any], facts: dict[str, Any]) -> None:
-        with replacing(self._root / "manifest.json") as path:
-            path.write_text(
-                json.dumps(
-                    {"name": self.name, "stamp": stamp, "facts": facts, "sizes": self._sizes()}
-                )
-            )
-        for other in self._root.iterdir():
+        with replacing(self.root / "manifest.json") as path:
+            path.write_text(json.dumps({"name": self.name, "stamp": stamp, "facts": facts, "sizes": self._sizes()}))
+        for other in self.root.iterdir():
             if other.is_dir() and other != self._folder:
                 shutil.rmtree(other, ignore_errors=True)
 
     def verify(self) -> None:
         """A quick look for files that are missing or cut short. Reading finds any other damage."""
-        if json.loads((self._root / "manifest.json").read_text()).get("sizes") != self._sizes():
+        if json.loads((self.root / "manifest.json").read_text()).get("sizes") != self._sizes():
             raise DamagedModelError
 
     def _sizes(self) -> dict[str, int]:
@@ -61,7 +55,7 @@ class ModelFiles:
 
     def withdraw(self) -> None:
         """Stop serving this model, so that it is trained again."""
-        (self._root / "manifest.json").unlink(missing_ok=True)
+        (self.root / "manifest.json").unlink(missing_ok=True)
 
     def save_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

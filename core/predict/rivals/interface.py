@@ -1,0 +1,50 @@
+"""What every compared model is: a function from training jobs and test jobs to a forecast."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...jobs.arrays import Floats, Ints
+from ..targets import horizon_s, quantile_share, runtime_s
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Jobs with their features, in the order of their ends. A model reads outcomes only when training."""
+
+    jobs: pd.DataFrame
+    features: pd.DataFrame
+
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(self.jobs.take(rows), self.features.take(rows))
+
+    def latest(self, most: int) -> "Sample":
+        return self.take(np.arange(len(self.jobs))[-most:])
+
+    @property
+    def share(self) -> Floats:
+        return runtime_s(self.jobs) / horizon_s(self.jobs)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`figures` has `median_s`, NaN where the model abstains, and whatever else the model gives."""
+
+    figures: pd.DataFrame
+    curves: Floats | None = None
+
+    @classmethod
+    def of_runtimes(cls, test: Sample, predicted_s: Floats) -> "Forecast":
+        return cls(pd.DataFrame({"median_s": np.clip(predicted_s, 0, horizon_s(test.jobs))}, test.jobs.index))
+
+    @classmethod
+    def of_curves(cls, test: Sample, curves: Floats) -> "Forecast":
+        """From the chances of passing each of SHARES."""
+        quantiles = {"median_s": 0.5, "p90_s": 0.9, "p95_s": 0.95}
+        figures = {name: quantile_share(curves, q) * horizon_s(test.jobs) for name, q in quantiles.items()}
+        return cls(pd.DataFrame(figures | {"timeout_probability": curves[:, -1]}, test.jobs.index), curves)
+
+
+Rival = Callable[[Sample, Sample], Forecast]

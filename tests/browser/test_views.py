@@ -1,0 +1,61 @@
+"""The five views, on the demo and on two real workloads."""
+
+import re
+import shutil
+
+import pytest
+
+from jobfate.core.jobs.units import say_share
+from jobfate.core.services import overview
+from jobfate.core.services.centre import Centre
+from jobfate.core.services.viewer import OPERATOR
+from tests.browser.dashboard import Dashboard, served
+from tests.support import EVERYTHING, import_path, jobs_in
+
+pytestmark = pytest.mark.browser
+
+# Each source, with the first class in its picture's legend and what the picture says it lacks.
+SOURCES = {
+    "demo": ("Astrophysics", "Idle is blank"),
+    "traces/KTH-SP2.swf.gz": ("group ", "This data names no nodes"),
+    "sacct/xdmod-pozidriv.log": ("balsh", "Without a node list"),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_five_views(browser, request, tmp_path, source):
+    if source == "demo":
+        centre = Centre(shutil.copytree(request.getfixturevalue("demo").home, tmp_path / "home"))
+    else:
+        centre = Centre(tmp_path / "home")
+        import_path(centre, request.getfixturevalue("shared_data") / source)
+    legend, lack = SOURCES[source]
+    timeout = jobs_in(centre).query("outcome == 'timeout' and is_last").sort_values("submit_ts").iloc[-1]
+    late_job = jobs_in(centre).query("outcome == 'completed'").sort_values("submit_ts").iloc[-1]
+
+    with served(centre.home) as address:
+        visitor = Dashboard(browser, address)
+        visitor.go_to("Occupancy")
+        visitor.sees(lack)
+        assert legend in visitor.chart().locator(".legendtext").first.text_content()
+        assert len(visitor.chart().locator(".imagelayer image").get_attribute("href")) > 5000
+
+        visitor.go_to("Outcomes")
+        visitor.sees(f"The success rate is {say_share(overview.summary(centre, OPERATOR, EVERYTHING).success_rate, 1)}")
+        assert visitor.chart().locator(".bars .point").count() >= 9
+
+        visitor.go_to("Survival")
+        visitor.sees("log-rank")
+        assert visitor.chart().locator(".legendtext").count() > 3
+
+        visitor.open(f"jobs?job={timeout.job_id}")
+        visitor.sees("reached its time limit")
+        visitor.open(f"jobs?job={late_job.job_id}")
+        visitor.sees("The prediction at submission was")
+        visitor.sees("Expected runtime")
+        visitor.sees("SurvLIME's Cox model")
+
+        visitor.open("what-if?limits=Predicted")
+        visitor.sees(re.compile("The mean wait .* no job is killed"))
+        visitor.open("what-if?limits=Capped&cap_h=1")
+        visitor.sees("that completed would be killed")
