@@ -1,5 +1,6 @@
 """Starts the dashboard."""
 
+import ctypes
 import os
 import socket
 import sys
@@ -25,6 +26,8 @@ from .session import ROOT, use_centre
 FIRST_PORT = 8501
 
 _PORTS_TRIED = 100
+# M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX
+_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20, -8: 1}
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
 _EVERY_ADDRESS = {"0.0.0.0", "::"}
 
@@ -52,6 +55,7 @@ def serve(centre: Centre, host: str, port: int | None, open_browser: bool, annou
         "browser.serverAddress": name,
     }
     _stay_offline()
+    _reuse_memory()
     st.App(ROOT / "app" / "main.py", middleware=[Middleware(TokenGate, token=token, port=port)]).run(config=config)
 
 
@@ -73,6 +77,14 @@ def _stay_offline() -> None:
 
     for look_up in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, look_up, lambda: None)
+
+
+def _reuse_memory() -> None:
+    """glibc hands every large array back to the system, and fetching it anew takes longer than most sums do."""
+    with suppress(OSError, AttributeError):  # another C library
+        set_option = ctypes.CDLL("libc.so.6").mallopt
+        for option, value in _MALLOC_OPTIONS.items():
+            set_option(option, value)
 
 
 def _free_port(host: str, wanted: int | None) -> int:

@@ -30,7 +30,7 @@ class ConfiguredCapacity(BaseModel):
 
 
 class Settings(BaseSettings):
-    """Every setting, with the description that docs/settings.md shows."""
+    """Every setting, with the description that docs/reference.md shows."""
 
     model_config = SettingsConfigDict(env_prefix="JOBFATE_", env_ignore_empty=True, extra="forbid")
 

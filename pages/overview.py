@@ -33,17 +33,22 @@ headline_figures(visit, whole, overview.against_before(*visit.asking))
 for warning in outcomes.status_notes(*visit.asking):
     st.caption(f":material/info: {markdown(warning)}")
 
-st.header("What needs attention", anchor=False)
-findings = overview.attention(*visit.asking)[:FINDINGS_SHOWN]
-if not findings:
-    st.success("Nothing stands out in these jobs.", icon=":material/check_circle:")
-for rank, finding in enumerate(findings, 1):
-    with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
-        st.markdown(f"**{rank}. {markdown(finding.headline)}**  \n:gray[{markdown(finding.detail)}]", width="stretch")
-        link(EVIDENCE[finding.topic][0], "Evidence", EVIDENCE[finding.topic][1])
-
+# The chart is sent first, so that the browser draws it while the findings are worked out.
+attention = st.container()
 if (trend := outcomes.trend(*visit.asking, "jobs")) and known(whole.success_rate):
     st.header("How jobs ended", anchor=False)
     chart(
         trend_chart(trend, visit.look, folded=True, height=260), f"The share of each outcome, by {trend.unit}", "trend"
     )
+
+with attention:
+    st.header("What needs attention", anchor=False)
+    findings = overview.attention(*visit.asking)[:FINDINGS_SHOWN]
+    if not findings:
+        st.success("Nothing stands out in these jobs.", icon=":material/check_circle:")
+    for rank, finding in enumerate(findings, 1):
+        with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
+            st.markdown(
+                f"**{rank}. {markdown(finding.headline)}**  \n:gray[{markdown(finding.detail)}]", width="stretch"
+            )
+            link(EVIDENCE[finding.topic][0], "Evidence", EVIDENCE[finding.topic][1])

@@ -8,6 +8,7 @@ from pathlib import Path
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.readers.reading import ReadOptions
 from jobfate.core.services.importing import import_file
+from jobfate.core.services.job import find_jobs, job_of, verdict
 from jobfate.core.services.viewer import OPERATOR
 
 SANDBOX = Path(__file__).parent / "data" / "sandbox"
@@ -62,6 +63,15 @@ def import_rows(centre, rows, **options):
 def jobs_in(centre):
     """The job table, as pages get it."""
     return centre.data(OPERATOR).jobs
+
+
+def job_numbered(centre, job_id):
+    found = find_jobs(centre, OPERATOR, str(job_id))
+    return job_of(centre, found, found["job_key"].iloc[-1])
+
+
+def why(centre, job_id):
+    return verdict(centre, job_numbered(centre, job_id))
 
 
 def run_jobfate(*arguments, **options):

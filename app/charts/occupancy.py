@@ -17,10 +17,10 @@ from .. import drill
 from ..text import chart_text
 from .style import Look, figure, translucent
 
-_HEIGHT_PX = 700
+_HEIGHT_PX = 720
 _DOMAINS = {"yaxis": (0.36, 1), "yaxis2": (0.135, 0.33), "yaxis3": (0, 0.105)}
 _MOST_NODE_LABELS = 28
-_HOVER_CELLS = (48, 120)
+_HOVER_CELLS = (36, 90)
 _HATCH_PX = 7
 _THINNEST_BOX_SHARE = 1 / 700
 
@@ -53,7 +53,7 @@ def occupancy_chart(timeline: Timeline, look: Look, resource_label: str) -> go.F
         images=[_picture(timeline, look, colours)],
         shapes=[*shaded, *rules],
         annotations=names,
-        margin={"r": 70 if names else 12},
+        margin={"l": 92, "r": 70 if names else 12, "t": 36 + 20 * (len(colours) // 4)},
         dragmode="select",
         selectdirection="d",
         barmode="overlay",
@@ -130,7 +130,7 @@ def _hover_grid(timeline: Timeline, look: Look) -> list[Any]:
         x=moments,
         y=at_rows,
         z=np.zeros(found.shape, np.uint8),
-        text=(where + names[found]).tolist(),
+        text=where + names[found],
         opacity=0,
         showscale=False,
         hovertemplate="%{text}<br>near %{x|%e %b %H:%M}. Drag to zoom in.<extra></extra>",
@@ -175,7 +175,7 @@ def _boxes(timeline: Timeline, look: Look, colours: list[str]) -> list[Any]:
 
 def _use(timeline: Timeline, look: Look, colours: list[str]) -> list[Any]:
     """Values are means over a bin, so they are drawn as steps."""
-    steps = {"x": [moment[:19] for moment in look.wall(timeline.grid.edges_ts)], "mode": "lines"}
+    steps = {"x": look.wall(timeline.grid.edges_ts), "mode": "lines"}
 
     def held_to_end(values: Any) -> Any:
         return np.append(values, values[-1]).astype(np.float32)

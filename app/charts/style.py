@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 from ...core.jobs.arrays import Floats
 from ...core.jobs.classes import OTHERS
@@ -103,11 +104,11 @@ class Look:
         pattern = {"shape": _OUTCOME_PATTERNS.get(label, ""), "fillmode": "overlay", "size": 6, "solidity": 0.18}
         return {"color": self.colour(label), "pattern": pattern | {"fgcolor": "#fff", "fgopacity": 0.55}}
 
-    def wall(self, moments_ts: Sequence[float] | Floats) -> list[str]:
+    def wall(self, moments_ts: Sequence[float] | Floats) -> NDArray[np.object_]:
         """Moments as the site's clocks show them. Plotly knows no zones."""
         moments = np.asarray(moments_ts, float)
         local_ms = np.round((moments + utc_offsets_s(moments, self.zone)) * 1000)
-        return list(np.datetime_as_string(local_ms.astype(np.int64).astype("datetime64[ms]")))
+        return np.asarray(np.datetime_as_string(local_ms.astype(np.int64).astype("datetime64[ms]")), object)
 
     def moment_ts(self, wall: str) -> float:
         """The reverse of `wall`, for what Plotly reports."""
@@ -126,10 +127,11 @@ def translucent(colour: str, opacity: float) -> str:
 def figure(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
     """A figure with the margins and the legend that all charts have."""
     legend = {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"}
-    defaults = {"height": height, "margin": {"l": 0, "r": 12, "t": 12, "b": 0}, "legend": legend}
-    made = go.Figure(list(traces), defaults)
-    made.update_layout(layout, hoverlabel_namelength=-1)
-    return made
+    # Plotly draws a chart again for each margin that it has to widen.
+    defaults: dict[str, Any] = {"height": height, "margin": {"l": 72, "r": 12, "t": 36, "b": 52}, "legend": legend}
+    for name in ("margin", "legend"):
+        layout[name] = defaults[name] | layout.get(name, {})
+    return go.Figure(list(traces), go.Layout(**defaults | layout, hoverlabel_namelength=-1))
 
 
 def duration_axis(longest_s: float, logarithmic: bool, title: str = "") -> dict[str, Any]:
@@ -162,7 +164,7 @@ def click_targets(x: Sequence[Any], y: Sequence[Any], queries: Sequence[str], ti
         y=y,
         mode="markers",
         marker={"opacity": 0, "size": 14},
-        customdata=[[query] for query in queries],
+        customdata=np.array(queries, object)[:, None],
         hovertext=tips,
         hoverinfo="text",
         showlegend=False,

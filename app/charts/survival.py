@@ -16,7 +16,7 @@ from .. import drill
 from ..text import chart_text
 from .style import Look, category_axis, dash_of, duration_axis, figure, translucent
 
-_POINTS = 160
+_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,35 @@ def _at(curve: Curve, values: Floats, times_s: Floats, before: float) -> Floats:
 
 
 def _line(times_s: Floats, values: Floats, name: str, query: str, value_format: str, **style: Any) -> go.Scatter:
-    """Only markers can be clicked, so the line has invisible ones."""
+    """Only a line with markers can be clicked, though they need not be drawn."""
     return go.Scatter(
         x=times_s,
         y=values,
         name=chart_text(name, 28),
         legendgroup=name,
         mode="lines+markers",
-        marker={"opacity": 0, "size": 8},
+        marker={"opacity": 0, "size": 8, "maxdisplayed": 1},
         meta=query,
-        text=[say_duration(time_s) for time_s in times_s],
+        text=np.array([say_duration(time_s) for time_s in times_s.tolist()], object),
         hovertemplate=f"%{{y:{value_format}}} after %{{text}}",
         **style,
+    )
+
+
+def _band(curve: Curve, times_s: Floats, shape: str, label: str, colour: str) -> go.Scatter:
+    """One outline: along the upper bound, and back along the lower."""
+    upper, lower = (_at(curve, bound, times_s, 1) for bound in (curve.upper, curve.lower))
+    if shape == "hv":
+        times_s, upper, lower = np.repeat(times_s, 2)[1:], np.repeat(upper, 2)[:-1], np.repeat(lower, 2)[:-1]
+    return go.Scatter(
+        x=np.append(times_s, times_s[::-1]),
+        y=np.append(upper, lower[::-1]),
+        mode="none",
+        fill="toself",
+        fillcolor=translucent(colour, 0.16),
+        legendgroup=label,
+        showlegend=False,
+        hoverinfo="skip",
     )
 
 
@@ -77,14 +94,17 @@ def curves_chart(
         lines.append(
             _line(times_s, values, label, drill.of_class(classes, code), ".2f" if hazard else ".1%", line=stroke)
         )
-        edge = {"x": times_s, "mode": "lines", "line": {"width": 0, "shape": shape}, "legendgroup": label}
-        edge |= {"showlegend": False, "hoverinfo": "skip", "fillcolor": translucent(colour, 0.16)}
-        bands += [
-            go.Scatter(**edge, y=_at(curve, curve.lower, times_s, 1)),
-            go.Scatter(**edge, y=_at(curve, curve.upper, times_s, 1), fill="tonexty"),
-        ]
+        if not hazard:
+            bands.append(_band(curve, times_s, shape, label, colour))
     y_axis = {"title": y_title} | ({} if hazard else {"tickformat": ".0%", "range": [0, 1.02]})
-    return figure(lines if hazard else [*bands, *lines], 450, xaxis=axis.layout, yaxis=y_axis, showlegend=True)
+    return figure(
+        [*bands, *lines],
+        470,
+        xaxis=axis.layout,
+        yaxis=y_axis,
+        showlegend=True,
+        margin={"t": 36 + 20 * (len(lines) // 4)},
+    )
 
 
 def incidence_chart(curve: Curve, query: str, axis: TimeAxis, look: Look) -> go.Figure:

@@ -33,7 +33,7 @@ def ranking_chart(
         hovertext=[f"{chart_text(label)}: {text}" for label, text in zip(labels, texts, strict=True)],
     )
     rows = category_axis([chart_text(label, 40) for label in labels])
-    return figure([bars], 80 + 28 * len(labels), yaxis=rows, xaxis={"title": title, "showgrid": True})
+    return figure([bars], 95 + 28 * len(labels), yaxis=rows, xaxis={"title": title, "showgrid": True})
 
 
 def waits_chart(waits: pd.DataFrame, look: Look) -> go.Figure:

@@ -12,7 +12,7 @@ import typer
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
-from . import dashboard, data, models, questions, replay
+from . import advice, dashboard, data, models, questions, replay
 from .options import Home, use_home
 from .output import complain
 
@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "jobs": questions.jobs,
     "summary": questions.summary,
     "why": questions.why,
+    "advise": advice.advise,
     "train": models.train,
     "evaluate": models.evaluate,
     "explain": models.explain,

@@ -91,7 +91,7 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     """A job's predicted runtime, with SHAP's and SurvLIME's reasons for it."""
     from ...core.services.predictions import explain_job
 
-    job = one_job(question, job_id)
+    job, _ = one_job(question, job_id)
     ensure_model(question.centre)
     found = explain_job(question.centre, question.viewer, job)
     topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local

@@ -2,16 +2,19 @@
 
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
 import typer
 
+from ...core.analysis.diagnosis.log_tail import TAIL_CHARS, recognise
+from ...core.analysis.job_arrays import ArraySummary, summarise_array
 from ...core.errors import InputError
 from ...core.jobs.clock import say_moment
 from ...core.jobs.outcomes import OUTCOME_LABELS
 from ...core.jobs.units import known, say_amount, say_duration, say_share
-from ...core.services.job import Job, find_jobs, job_of, verdict
+from ...core.services.job import Job, find_jobs, is_one_array, job_of, verdict
 from ..text import csv_text
 from .options import Json, Question, asks_about_jobs
 from .output import note, say, say_json, say_table
@@ -84,8 +87,8 @@ def summary(question: Question, as_json: Json = False) -> None:
     )
 
 
-def one_job(question: Question, typed: str) -> Job:
-    """The job that an id and the filter options name."""
+def one_job(question: Question, typed: str) -> tuple[Job, ArraySummary | None]:
+    """The job that an id and the filter options name. Of an array, the task that says most, and a summary."""
     chosen = question.chosen
     found = find_jobs(question.centre, question.viewer, typed, chosen.cluster)
     last = found[found["is_last"] == 1]
@@ -97,9 +100,12 @@ def one_job(question: Question, typed: str) -> Job:
     last = last[~(last["end_ts"] < chosen.since_ts) & ~(last["submit_ts"] >= chosen.until_ts)]
     if last.empty:
         raise InputError(f"There is no job {typed} in the data. Check the id, or import or sync its period.")
+    if is_one_array(last):
+        array = summarise_array(last)
+        return job_of(question.centre, found, array.telling_job_key), array
     if len(last) > 1:
         raise InputError(f"{typed} can mean {len(last):,} jobs:\n{_choices(question, last)}")
-    return job_of(question.centre, found, last["job_key"].iloc[0])
+    return job_of(question.centre, found, last["job_key"].iloc[0]), None
 
 
 def _choices(question: Question, last: pd.DataFrame) -> str:
@@ -113,17 +119,42 @@ def _choices(question: Question, last: pd.DataFrame) -> str:
 
 
 @asks_about_jobs
-def why(question: Question, job_id: JobId, as_json: Json = False) -> None:
+def why(
+    question: Question,
+    job_id: JobId,
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="The job's log, to look for known messages.")] = None,
+    as_json: Json = False,
+) -> None:
     """Why a job ended as it did, and what to do next."""
-    job = one_job(question, job_id)
-    found = verdict(question.centre, job)
-    remedy = found.advice + found.sbatch
+    job, array = one_job(question, job_id)
+    found, in_log = verdict(question.centre, job), recognise(_tail_of(log)) if log else []
+    remedy, odd = found.advice + found.sbatch, array.odd[["job_id", "state", "why"]] if array else pd.DataFrame()
     if as_json:
-        say_json({"cluster": job.last.cluster, "job_id": job.last.job_id, **asdict(found), "advice": remedy})
+        whole = {"outcomes": array.outcomes, "odd_tasks": odd.to_dict("records")} if array else None
+        extra = {"advice": remedy, "array": whole, "log": [finding._asdict() for finding in in_log]}
+        say_json({"cluster": job.last.cluster, "job_id": job.last.job_id, **asdict(found), **extra})
         return
+    if array:
+        say(f"Job {job.last.job_number}: {array.sentence}\n", "bold")
     say(f"Job {job.last.job_id}: {found.sentence} ({found.certainty})", "bold")
     others = [f"It could also be: {', '.join(found.alternatives).replace('_', ' ')}."] if found.alternatives else []
-    for title, lines in (("Evidence", found.evidence + others), ("What to do", remedy)):
+    sections = {
+        "Evidence": found.evidence + others,
+        "In the log": [f"{f.meaning} {f.advice}" for f in in_log] or (["No well-known message."] if log else []),
+        "What to do": remedy,
+        "Tasks that stand out": [f"{t.job_id} ({t.state}): {t.why}" for t in odd[:_CHOICES_SHOWN].itertuples()],
+    }
+    for title, lines in sections.items():
         if lines:
             say(f"\n{title}", "underline")
             say("\n".join(f"  {line}" for line in lines))
+
+
+def _tail_of(log: Path) -> str:
+    try:
+        with log.open("rb") as file:
+            if file.seekable():
+                file.seek(max(0, log.stat().st_size - TAIL_CHARS))
+            return file.read().decode(errors="replace")
+    except OSError as error:
+        raise InputError(f"{log} cannot be read: {error.strerror}. Check its name and your rights.") from error

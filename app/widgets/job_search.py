@@ -5,15 +5,19 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
+from ...core.analysis.diagnosis.rules import CAUSE_LABELS
+from ...core.analysis.job_arrays import summarise_array
 from ...core.errors import InputError
+from ...core.jobs.classes import class_label
 from ...core.jobs.outcomes import OUTCOME_LABELS, outcome_of
-from ...core.jobs.units import say_count
-from ...core.services.job import Job, find_jobs, job_of
+from ...core.jobs.units import known, say_count, say_share
+from ...core.services.job import Job, find_jobs, is_one_array, job_of
 from ...core.services.job_list import export, latest
+from ...core.services.user_summary import user_summary
 from .. import drill
 from ..session import Visit
 from ..text import markdown
-from .frame import nothing
+from .frame import answer, nothing
 from .links import link
 from .tables import download, show_rows
 
@@ -28,6 +32,7 @@ _LABELS = {
     "elapsed_s": "Ran",
     "limit_s": "Limit",
     "cpus": "CPUs",
+    "why": "Stands out because",
 }
 
 
@@ -36,7 +41,7 @@ def job_rows(visit: Visit, attempts: pd.DataFrame, name: str) -> None:
     outcome = attempts["outcome"] if "outcome" in attempts else outcome_of(attempts["state"])
     rows = attempts.assign(ended=outcome.map(OUTCOME_LABELS))
     labels = {"cluster": "Cluster"} if len(visit.inventory.values["cluster"]) > 1 else {}
-    labels |= {column: label for column, label in _LABELS.items() if rows[column].notna().any()}
+    labels |= {column: label for column, label in _LABELS.items() if column in rows and rows[column].notna().any()}
     show_rows(rows, labels, name, visit.zone, list(map(drill.of_job, rows["cluster"], rows["job_id"], rows["job_key"])))
 
 
@@ -58,13 +63,44 @@ def chosen_job(visit: Visit, typed: str) -> Job | None:
             f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next "
             "import or sync."
         )
+    elif is_one_array(last):
+        return _array(visit, found, last)
     else:
         st.markdown(f"That id can mean {len(last):,} jobs. Click the one that you want.")
         job_rows(visit, last, "jobs-with-this-id")
     return None
 
 
+def _array(visit: Visit, found: pd.DataFrame, tasks: pd.DataFrame) -> Job:
+    """Sum an array up, and go on with the task that says most about it."""
+    array = summarise_array(tasks)
+    st.header(f"Job {tasks['job_number'].iloc[0]} as a whole", anchor=False)
+    answer(array.sentence)
+    if len(array.odd):
+        st.markdown("These stand out. Click one for its own verdict; one of them is shown below.")
+        job_rows(visit, array.odd, "odd-tasks")
+    with st.expander(f"All {len(tasks):,}"):
+        job_rows(visit, tasks, "tasks")
+    return job_of(visit.centre, found, array.telling_job_key)
+
+
+def _user(visit: Visit) -> None:
+    found = user_summary(*visit.asking)
+    if not found.ended:
+        return
+    with st.container(border=True):
+        user = markdown(class_label("user", visit.chosen.user[0]))
+        answer(f"{say_share(found.success_rate)} of the {say_count(found.ended, 'job')} that {user} ran completed.")
+        if causes := ", ".join(f"{CAUSE_LABELS[cause].lower()} ({count})" for cause, count in found.causes[:4]):
+            st.markdown(f"Usual causes, in the last {sum(dict(found.causes).values())} that did not: {causes}.")
+        shares = {"time": found.limit_share, "memory": found.memory_share}
+        if used := [f"**{say_share(share)}** of the {what}" for what, share in shares.items() if known(share)]:
+            st.markdown(f"The typical job uses {' and '.join(used)} that it asks for.")
+
+
 def job_list(visit: Visit) -> None:
+    if len(visit.chosen.user) == 1:
+        _user(visit)
     criteria = {key: st.query_params.get_all(key) for key in drill.KEYS}
     with st.container(horizontal=True):
         name = st.text_input("Name contains", key="name", bind="query-params", width=240)

@@ -1,16 +1,22 @@
 """One job: its verdict, its record, and its prediction."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
 from ...core.analysis.diagnosis.case import Verdict
+from ...core.analysis.diagnosis.log_tail import recognise
 from ...core.analysis.diagnosis.rules import CAUSE_LABELS
 from ...core.jobs.clock import say_moment
 from ...core.jobs.units import known, say_count, say_duration, say_memory
 from ...core.services.job import Job, verdict
+from .. import drill
+from ..charts.job import life_chart
 from ..session import Visit
 from ..text import markdown
 from .frame import answer
+from .links import link, plain_chart
 from .prediction_view import prediction_view
 from .tables import table
 
@@ -45,7 +51,15 @@ def job_view(visit: Visit, job: Job) -> None:
     facts["Submitted"] = say_moment(last.submit_ts, visit.zone) if known(last.submit_ts) else None
     st.caption(" · ".join(f"{label} **{markdown(value)}**" for label, value in facts.items() if known(value)))
     _verdict(verdict(visit.centre, job))
+    _log_tail(job)
+    if life := life_chart(job, visit.inventory.span.end_ts if visit.inventory.span else float("nan"), visit.look):
+        plain_chart(life, "The job's life, from submission to its end and its limit")
     _use(job)
+    link(
+        "advice",
+        "What should I request next time?",
+        f"source=A past job&{drill.of_job(last.cluster, last.job_id, last.job_key)}",
+    )
     with st.expander(f"The record: {say_count(len(job.attempts), 'attempt')} and {say_count(len(job.steps), 'step')}"):
         table(job.attempts, _ATTEMPT_LABELS, "attempts", visit.zone)
         if len(job.steps):
@@ -70,19 +84,30 @@ def _verdict(found: Verdict) -> None:
             remedy.code("\n".join(found.sbatch), language=None)
 
 
+def _log_tail(job: Job) -> None:
+    with st.expander("Accounting cannot see everything: check the end of the job's log"):
+        log = st.text_area("Paste its last lines. They are not stored.", key=f"log-{job.last.job_key}")
+        findings = recognise(log)
+        for finding in findings:
+            st.markdown(f"**{finding.meaning}** {markdown(finding.advice)}")
+            st.code(finding.line, language=None, wrap_lines=True)
+        if log.strip() and not findings:
+            st.caption("No well-known message is in that. Look for the first line that says error.")
+
+
 def _use(job: Job) -> None:
     last, (waited, ran, cpus, memory) = job.last, st.columns(4)
-    plain = {"delta_color": "off", "delta_arrow": "off", "border": True, "height": "stretch"}
+    plain: dict[str, Any] = {"delta_color": "off", "delta_arrow": "off", "border": True, "height": "stretch"}
     wait_s = last.start_ts - max(last.submit_ts, last.eligible_ts)
-    waited.metric("Waited", say_duration(max(wait_s, 0)) if last.started == 1 else "not started", **plain)  # type: ignore[arg-type]
+    waited.metric("Waited", say_duration(max(wait_s, 0)) if last.started == 1 else "not started", **plain)
     limit = f"of {say_duration(last.limit_s)}" if known(last.limit_s) else "no limit recorded"
-    ran.metric("Ran", say_duration(last.elapsed_s), limit, **plain)  # type: ignore[arg-type]
+    ran.metric("Ran", say_duration(last.elapsed_s), limit, **plain)
     busy = last.cpu_used_s / last.elapsed_s if last.elapsed_s > 0 else float("nan")
     in_use = "not measured" if not known(busy) else "implausible" if busy > 2 * last.cpus else f"{busy:,.1f}"
-    cpus.metric("CPUs kept busy", in_use, f"of {last.cpus:,.0f}" if known(last.cpus) else None, **plain)  # type: ignore[arg-type]
+    cpus.metric("CPUs kept busy", in_use, f"of {last.cpus:,.0f}" if known(last.cpus) else None, **plain)
     peak = ("up to " if last.peak_mem_is_bound == 1 else "") + say_memory(last.peak_mem_mb)
     asked = f"of {say_memory(last.req_mem_mb)}" if known(last.req_mem_mb) else None
-    memory.metric("Peak memory", peak if known(last.peak_mem_mb) else "not measured", asked, **plain)  # type: ignore[arg-type]
+    memory.metric("Peak memory", peak if known(last.peak_mem_mb) else "not measured", asked, **plain)
 
 
 def _with_exit(steps: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ _PAGES = {
         "outcomes": ("Outcomes", "task_alt"),
         "survival": ("Survival", "trending_down"),
     },
-    "Jobs": {"jobs": ("Find a job", "search")},
+    "Jobs": {"jobs": ("Find a job", "search"), "advice": ("Advice", "lightbulb")},
     "Decide": {"what_if": ("What if", "alt_route")},
     "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training")},
 }

@@ -33,7 +33,7 @@ def over_time(visit: Visit) -> None:
     if trend is None:
         nothing("No chosen job has an end time.")
         return
-    months = trend.monthly_rates
+    months = outcomes.monthly_rates(*visit.asking)
     if len(months) > 1:
         low, high = (
             f"{say_share(months[ts])} in {datetime.fromtimestamp(ts, visit.zone):%B %Y}"

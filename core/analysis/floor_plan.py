@@ -14,7 +14,7 @@ from .timeline import Stays
 
 PLAN_COLUMNS = ("start_ts", "released_ts", "cpus", "nodes", "partition")
 
-_MOST_ILLUSTRATED_CPUS = 20_000_000
+_MOST_ILLUSTRATED_CPUS = 12_000_000
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from ..jobs.arrays import Floats, Ints, codes_of, compiled, floats
+from ..jobs.arrays import Bools, Floats, Ints, codes_of, compiled, floats
 from ..jobs.clock import DAY_S
 from ..jobs.hostlist import span_of
 from ..jobs.outcomes import ENDED, among
@@ -98,28 +98,49 @@ def suspect_nodes(jobs: pd.DataFrame, placement: Placement) -> pd.DataFrame:
     Bonferroni's correction for the number of nodes.
     """
     telling = jobs["started"] & among(jobs["outcome"], ENDED) & jobs["end_ts"].notna()
-    jobs = jobs[telling & (jobs["nodes"] <= WIDEST_TELLING_JOB_NODES)]
-    row, host = placement.hosts_of(jobs.index.to_numpy())
-    hosts, users = len(placement.hosts), len(jobs["user"].cat.categories)
-    failed = among(jobs["outcome"], _NODE_FAULTS)[row]
-    day = (floats(jobs["end_ts"]) // DAY_S).astype(np.int64)[row]
-    visit, visits = pd.factorize((day * users + codes_of(jobs["user"])[row]) * hosts + host)
-    visit_host, visit_user = visits % max(hosts, 1), visits // max(hosts, 1) % max(users, 1)
-    bad = np.bincount(visit, failed, len(visits)) > 0
-    usual_rate = np.bincount(visit_user, bad) / np.maximum(np.bincount(visit_user), 1)
-    observed = np.bincount(visit_host, bad, hosts)
-    expected = np.bincount(visit_host, usual_rate[visit_user], hosts)
-    hit = pd.unique(visit_user[bad] * hosts + visit_host[bad]) % max(hosts, 1)
+    rows = np.flatnonzero(telling & (jobs["nodes"] <= WIDEST_TELLING_JOB_NODES))
+    user, day = codes_of(jobs["user"])[rows], (floats(jobs["end_ts"])[rows] / DAY_S).astype(np.uint16)
+    order = np.lexsort((day, user))
+    failed = among(jobs["outcome"], _NODE_FAULTS)[rows][order]
+    visits = jobs.index.to_numpy()[rows][order], user[order].astype(np.int32), day[order], failed
+    ran, failures, observed, users_hit, expected = _tally_by_host(
+        *visits, placement.offsets, placement.first, placement.last, len(placement.hosts)
+    )
+    counts = {"jobs": ran.astype(int), "failed": failures.astype(int), "users_hit": users_hit.astype(int)}
     table = pd.DataFrame(
-        {
-            "node": placement.hosts,
-            "jobs": np.bincount(host, minlength=hosts),
-            "failed": np.bincount(host, failed, hosts).astype(int),
-            "users_hit": np.bincount(hit, minlength=hosts),
-            "times_expected": observed / np.where(expected > 0, expected, np.nan),
-        }
+        {"node": placement.hosts, **counts, "times_expected": observed / np.where(expected > 0, expected, np.nan)}
     )
     chance = pdtrc(np.maximum(observed - 1, 0), expected) * np.count_nonzero(table["jobs"])
     suspect = (table["users_hit"] >= _FEWEST_USERS) & (table["times_expected"] >= _LEAST_EXCESS)
     found = table[suspect & (chance < _FALSE_ALARM_CHANCE)]
     return found.sort_values("times_expected", ascending=False, ignore_index=True)
+
+
+@compiled
+def _tally_by_host(
+    ids: Ints, user: Ints, day: Ints, failed: Bools, offsets: Ints, first: Ints, last: Ints, hosts: int
+) -> Floats:
+    """Rows of jobs, failures, bad days, users hit and expected bad days, from jobs in order of user and day."""
+    tally, own_days = np.zeros((5, hosts)), np.zeros(hosts)
+    # For each host, the last user's day that was there, and that was bad; and the last user who was hit.
+    seen, seen_bad, hit = np.full(hosts, -1), np.full(hosts, -1), np.full(hosts, -1)
+    days = bad_days = 0
+    for i in range(len(ids)):
+        visit = (np.int64(user[i]) << 16) + day[i]
+        for span in range(offsets[ids[i]], offsets[ids[i] + 1]):
+            for host in range(first[span], last[span] + 1):
+                tally[0, host] += 1
+                if seen[host] != visit:
+                    seen[host], own_days[host], days = visit, own_days[host] + 1, days + 1
+                if failed[i]:
+                    tally[1, host] += 1
+                    tally[2, host] += seen_bad[host] != visit
+                    tally[3, host] += hit[host] != user[i]
+                    bad_days += seen_bad[host] != visit
+                    seen_bad[host], hit[host] = visit, user[i]
+        if i + 1 == len(ids) or user[i + 1] != user[i]:
+            for host in range(hosts):
+                tally[4, host] += own_days[host] * bad_days / max(days, 1)
+                own_days[host] = 0
+            days = bad_days = 0
+    return tally

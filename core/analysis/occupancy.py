@@ -16,8 +16,8 @@ from .nodes import cpus_a_node
 IDLE, DOWN = 0, 255  # any other pixel is its class plus one
 MOST_BOXES = 2500
 
-_WIDTH_PX = 1200
-_HEIGHT_PX = 1000
+_WIDTH_PX = 1100
+_HEIGHT_PX = 640
 _PX_FOR_SHARES = 4
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _WHOLE_NODE = 0.999
@@ -61,10 +61,13 @@ def raster(jobs: pd.DataFrame, codes: Ints, plan: FloorPlan, region: Region) -> 
     depth_cpus = np.zeros(height) if plan.row_cpus is None else depth * plan.row_cpus[row_of_px]
 
     left, right = (_columns(floats(jobs[c]), region.window) for c in ("start_ts", "released_ts"))
-    spans = _spans_in(jobs, np.flatnonzero(right > left), plan, region)
-    top, bottom = np.searchsorted(row_of_px, spans.first), np.searchsorted(row_of_px, spans.stop)
-    boxes = np.stack([top, bottom, left[spans.job], right[spans.job], codes[spans.job] + 1], axis=1)
-    return _paint(boxes.astype(np.int64), cpus_a_node(jobs)[spans.job], depth_cpus)
+    drawn = np.flatnonzero(right > left)
+    # Earlier jobs take the top of a shared node. Sixteen bits sort in one pass.
+    drawn = drawn[np.argsort(left[drawn].astype(np.int16), kind="stable")]
+    boxes = np.column_stack([jobs.index[drawn], left[drawn], right[drawn], codes[drawn] + 1]).astype(np.int32)
+    first_px = np.searchsorted(row_of_px, np.arange(plan.rows + 1))
+    spans = plan.placement.offsets, plan.placement.first, plan.placement.last
+    return _paint(boxes, cpus_a_node(jobs)[drawn], *spans, first_px, depth_cpus)
 
 
 def _columns(moments_ts: Floats, window: Period) -> Floats:
@@ -74,16 +77,20 @@ def _columns(moments_ts: Floats, window: Period) -> Floats:
 
 
 @compiled
-def _paint(boxes: Ints, cpus: Floats, depth_cpus: Floats) -> Ints:
-    pixels = np.zeros((len(depth_cpus), _WIDTH_PX), np.uint8)
-    filled_cpus = np.zeros((len(depth_cpus), _WIDTH_PX))
+def _paint(
+    boxes: Ints, cpus: Floats, offsets: Ints, first: Ints, last: Ints, first_px: Ints, depth_cpus: Floats
+) -> Ints:
+    """A box has an attempt, its first column, the one after its last, and its colour."""
+    pixels = np.zeros((_WIDTH_PX, len(depth_cpus)), np.uint8)
+    filled_cpus = np.zeros((_WIDTH_PX, len(depth_cpus)), np.float32)
     for box in range(len(boxes)):
-        for y in range(boxes[box, 0], boxes[box, 1]):
-            for x in range(boxes[box, 2], boxes[box, 3]):
-                if filled_cpus[y, x] <= depth_cpus[y] < filled_cpus[y, x] + cpus[box]:
-                    pixels[y, x] = boxes[box, 4]
-                filled_cpus[y, x] += cpus[box]
-    return pixels
+        for span in range(offsets[boxes[box, 0]], offsets[boxes[box, 0] + 1]):
+            for y in range(first_px[first[span]], first_px[last[span] + 1]):
+                for x in range(boxes[box, 1], boxes[box, 2]):
+                    if filled_cpus[x, y] <= depth_cpus[y] < filled_cpus[x, y] + cpus[box]:
+                        pixels[x, y] = boxes[box, 3]
+                    filled_cpus[x, y] += cpus[box]
+    return np.ascontiguousarray(pixels.T)
 
 
 def mark_downtime(pixels: Ints, downtime: pd.DataFrame, plan: FloorPlan, region: Region) -> None:

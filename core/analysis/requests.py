@@ -50,7 +50,7 @@ class Efficiency:
 def limit_use(jobs: pd.DataFrame) -> LimitUse:
     ended = ran_and_ended(jobs) & jobs["used_s"].notna().to_numpy()
     limited = ended & jobs["limit_s"].notna().to_numpy()
-    used_s, limit_s = floats(jobs["used_s"])[limited], floats(jobs["limit_s"])[limited]
+    used_s, limit_s = jobs["used_s"].to_numpy()[limited], jobs["limit_s"].to_numpy()[limited]
     cells = _CELLS_A_DECADE * _DECADES
     down, across = (
         np.minimum(np.log10(np.maximum(s, 1)) * _CELLS_A_DECADE, cells - 1).astype(int) for s in (used_s, limit_s)
@@ -70,11 +70,11 @@ def limit_use(jobs: pd.DataFrame) -> LimitUse:
 def _bands(used_s: Floats, limit_s: Floats) -> pd.DataFrame:
     rows = []
     for shortest_s, longest_s in pairwise(BAND_EDGES_S):
-        own_s = limit_s[(used_s >= shortest_s) & (used_s < longest_s)]
+        own_s = limit_s.compress((used_s >= shortest_s) & (used_s < longest_s))
         if len(own_s):
             asked = {edge_s: np.mean(own_s > edge_s) for edge_s in BAND_EDGES_S[2:-1]}
             row = {"ran": _band_label(shortest_s, longest_s), "jobs": len(own_s)}
-            row |= {"min_run_s": shortest_s, "max_run_s": longest_s, "median_limit_s": np.median(own_s)}
+            row |= {"min_run_s": shortest_s, "max_run_s": longest_s, "median_limit_s": float(np.median(own_s))}
             rows.append(row | {f"asked_over_{s // HOUR_S}_h": share for s, share in asked.items()})
     return pd.DataFrame(rows)
 

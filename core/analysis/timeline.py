@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.arrays import Floats, Ints, compiled, floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S, WEEK_S
 from ..jobs.periods import Period, seconds_up_to
 
@@ -28,13 +28,16 @@ class Stays:
     @classmethod
     def of(cls, start_ts: Floats, end_ts: Floats, amount: Floats) -> "Stays":
         """Leaves out what is missing or empty."""
-        row = np.flatnonzero((end_ts > start_ts) & (amount > 0))
-        return cls(row, start_ts[row], end_ts[row], amount[row])
+        kept = (end_ts > start_ts) & (amount > 0)
+        return cls(np.flatnonzero(kept), start_ts[kept], end_ts[kept], amount[kept])
 
     def seconds_in(self, periods: list[Period]) -> Floats:
         """Each stay's amount times the time that it spent in the periods."""
-        inside_s = seconds_up_to(periods, self.end_ts) - seconds_up_to(periods, self.start_ts)
-        return self.amount * inside_s
+        if len(periods) == 1:
+            inside_s = np.clip(self.end_ts, *periods[0]) - np.clip(self.start_ts, *periods[0])
+        else:
+            inside_s = seconds_up_to(periods, self.end_ts) - seconds_up_to(periods, self.start_ts)
+        return np.asarray(self.amount * inside_s)
 
     def peak(self) -> float:
         """The most that was there at once."""
@@ -68,20 +71,26 @@ class Grid:
 
     def mean_by_class(self, stays: Stays, codes: Ints | None, classes: int) -> Floats:
         """The average amount in each class and bin. `codes` has a class for each table row."""
-        width = self.bins + 1
-        base = 0 if codes is None else codes[stays.row].astype(np.int64) * width
-        whole, part = np.zeros((2, classes * width))
-        for moments_ts, sign in ((stays.start_ts, 1), (stays.end_ts, -1)):
-            at = np.clip((moments_ts - self.start_ts) / self.step_s, 0, self.bins)
-            cell = at.astype(np.int64)
-            whole += sign * np.bincount(base + cell, stays.amount, len(whole))
-            part += sign * np.bincount(base + cell, stays.amount * (at - cell), len(part))
-        mean = whole.reshape(classes, width).cumsum(axis=1) - part.reshape(classes, width)
-        return np.asarray(np.maximum(mean[:, :-1].round(6), 0))
+        own = np.zeros(len(stays.row), np.int16) if codes is None else codes[stays.row].astype(np.int16)
+        whole, part = np.zeros((2, classes, self.bins + 1))
+        _add_changes(whole, part, own, stays.start_ts, stays.amount, 1.0, float(self.start_ts), float(self.step_s))
+        _add_changes(whole, part, own, stays.end_ts, stays.amount, -1.0, float(self.start_ts), float(self.step_s))
+        return np.asarray(np.maximum((whole.cumsum(axis=1) - part)[:, :-1].round(6), 0))
 
     def share_in(self, periods: list[Period]) -> Floats:
         """How much of each bin lies in the periods."""
         return np.diff(seconds_up_to(periods, self.edges_ts)) / self.step_s
+
+
+@compiled
+def _add_changes(
+    whole: Floats, part: Floats, codes: Ints, at_ts: Floats, amount: Floats, sign: float, from_ts: float, step_s: float
+) -> None:
+    """A change counts from its bin on (`whole`), less the `part` of that bin that came before it."""
+    for i in range(len(at_ts)):
+        at = min(max((at_ts[i] - from_ts) / step_s, 0), whole.shape[1] - 1)
+        whole[codes[i], int(at)] += sign * amount[i]
+        part[codes[i], int(at)] += sign * amount[i] * (at - int(at))
 
 
 def held(jobs: pd.DataFrame, amount: Floats) -> Stays:

@@ -52,7 +52,7 @@ class JobFilter:
         for field in CLASS_FIELDS:
             if wanted := getattr(self, field):
                 allowed = np.append(jobs[field].cat.categories.isin(wanted), False)
-                chosen &= allowed[codes_of(jobs[field])]
+                chosen &= allowed.take(codes_of(jobs[field]))
         if math.isfinite(self.since_ts):
             chosen &= jobs["left_ts"].to_numpy() >= self.since_ts
         if math.isfinite(self.until_ts):

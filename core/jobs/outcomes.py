@@ -69,7 +69,10 @@ def outcome_of(state: pd.Series) -> pd.Series:
 
 def among(outcome: pd.Series, wanted: list[str]) -> Bools:
     """Which rows have one of these outcomes."""
-    return np.isin(OUTCOMES, wanted)[codes_of(outcome)]
+    codes, found = codes_of(outcome), np.zeros(len(outcome), bool)
+    for name in wanted:  # comparing bytes is far quicker than looking each one up
+        found |= codes == OUTCOMES.index(name)
+    return found
 
 
 def ran_and_ended(jobs: pd.DataFrame) -> Bools:

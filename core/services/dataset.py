@@ -1,8 +1,8 @@
 """One version of a centre's data in memory, shared by all visitors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,24 @@ from .viewer import Viewer
 
 _LEAD_IN_SHARE = 0.04
 _FEW_ATTEMPTS = 200
+_SELECTIONS_KEPT = 4
+_Rule = Callable[[JobFilter, pd.DataFrame], Bools]
+
+
+class _Selection:
+    """Some rows of the job table. Copying only the columns that are asked for keeps memory flat."""
+
+    def __init__(self, jobs: pd.DataFrame, wanted: Bools) -> None:
+        self._jobs, self._wanted = jobs, None if wanted.all() else wanted
+        self._ids = jobs.index if self._wanted is None else pd.Index(np.flatnonzero(wanted))
+        self._columns: dict[str, pd.Series] = {}
+
+    def table(self, columns: Sequence[str]) -> pd.DataFrame:
+        if self._wanted is None:
+            return self._jobs[list(dict.fromkeys(columns))]
+        for name in set(columns) - set(self._columns):
+            self._columns[name] = pd.Series(self._jobs[name].array[self._wanted], self._ids, copy=False)
+        return pd.DataFrame({name: self._columns[name] for name in columns}, self._ids, copy=False)
 
 
 @dataclass(frozen=True)
@@ -35,16 +53,22 @@ class Dataset:
 
     def load(self, chosen: JobFilter, columns: Sequence[str]) -> pd.DataFrame:
         """The attempts that count for the filter's period: see `JobFilter.counted`."""
-        return self._rows(chosen.counted(self.jobs), columns)
+        return self._selection(chosen, JobFilter.counted).table(columns)
 
     def load_present(self, chosen: JobFilter, columns: Sequence[str]) -> pd.DataFrame:
         """The attempts that were there at some time in the filter's period, for usage."""
-        return self._rows(chosen.present(self.jobs), columns)
+        return self._selection(chosen, JobFilter.present).table(columns)
 
-    def _rows(self, wanted: Bools, columns: Sequence[str]) -> pd.DataFrame:
-        # Copying only the columns that a question needs keeps the server's memory flat.
-        narrow = self.jobs[list(dict.fromkeys(columns))]
-        return narrow if wanted.all() else narrow.take(np.flatnonzero(wanted))
+    def _selection(self, chosen: JobFilter, rule: _Rule) -> _Selection:
+        if set(chosen.cluster) >= set(self.jobs["cluster"].cat.categories):
+            chosen = chosen.narrowed("cluster", ())
+        return self._recent_selection(chosen, rule)
+
+    @cached_property
+    def _recent_selection(self) -> Callable[[JobFilter, _Rule], _Selection]:
+        """A page asks many questions of the same rows, so the last few selections are kept."""
+        jobs = self.jobs
+        return lru_cache(_SELECTIONS_KEPT)(lambda chosen, rule: _Selection(jobs, rule(chosen, jobs)))
 
     def clusters(self, chosen: JobFilter) -> list[str]:
         """The clusters that the filter allows."""

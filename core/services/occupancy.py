@@ -20,7 +20,7 @@ from .centre import Centre, remembered
 from .utilization import capacity, in_use
 from .viewer import Viewer
 
-_CHART_BINS = 500
+_CHART_BINS = 400
 _GAP_BINS = 20_000
 _GAPS_LISTED = 10
 _BOX_COLUMNS = ("cluster", "job_id", "job_key", "name", "user", "outcome", "cpus", "used_s", "start_ts", "released_ts")

@@ -31,7 +31,6 @@ class Breakdown:
 class Trend:
     unit: str
     periods: pd.DataFrame  # each outcome's weight, with `start_ts` and `end_ts`
-    monthly_rates: pd.Series
 
 
 @remembered
@@ -83,7 +82,14 @@ def trend(centre: Centre, viewer: Viewer, chosen: JobFilter, weight: Weight) -> 
     window, zone = Period(jobs["end_ts"].min(), jobs["end_ts"].max() + 1), centre.zone()
     unit = fates.trend_unit(window)
     periods = fates.trend(jobs, weight, fates.calendar_edges_ts(window, zone, unit))
-    return Trend(unit, periods, fates.monthly_rates(jobs, window, zone))
+    return Trend(unit, periods)
+
+
+@remembered
+def monthly_rates(centre: Centre, viewer: Viewer, chosen: JobFilter) -> pd.Series:
+    """For a filter that has a trend."""
+    jobs = centre.data(viewer).load(chosen, [*FATE_COLUMNS, "end_ts"])
+    return fates.monthly_rates(jobs, Period(jobs["end_ts"].min(), jobs["end_ts"].max() + 1), centre.zone())
 
 
 @remembered

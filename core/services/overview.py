@@ -1,6 +1,7 @@
 """The headline figures, against the period before, and what needs attention."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from ..analysis import fates, findings
 from ..analysis.findings import Finding
 from ..analysis.usage import USAGE_COLUMNS, hours_used
-from ..jobs.arrays import floats
 from ..jobs.clock import DAY_S
 from ..jobs.filters import JobFilter
 from ..jobs.outcomes import among
@@ -55,7 +55,8 @@ def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
     cpu_hours = hours_used(present, chosen.window, "cpus")
     measured = not len(present) or bool((present["cpus"] + present["used_s"]).notna().any())
     by_outcome = counted["outcome"][counted["is_last"]].value_counts(sort=False)
-    wait_s = floats(counted["wait_s"].dropna())
+    wait_s = counted["wait_s"].to_numpy()
+    wait_s = wait_s[~np.isnan(wait_s)]
     return Summary(
         jobs=int(by_outcome.sum()),
         attempts=len(counted),
@@ -92,15 +93,23 @@ def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Compari
 @remembered
 def attention(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]:
     """What staff should look at, weightiest first."""
-    whole, zone = summary(centre, viewer, chosen), centre.zone()
-    gaps = occupancy.idle_gaps(centre, viewer, chosen)
+    asking, zone = (centre, viewer, chosen), centre.zone()
+    # The arithmetic releases the GIL, so two threads nearly halve the wait.
+    with ThreadPoolExecutor(2) as pool:
+        nodes, gaps = pool.submit(outcomes.suspect_nodes, *asking), pool.submit(occupancy.idle_gaps, *asking)
+        efficiency, limits = (
+            pool.submit(outcomes.efficiency, *asking, "partition"),
+            pool.submit(outcomes.limit_use, *asking),
+        )
+        losses, bursts = pool.submit(outcomes.losses, *asking, "user"), pool.submit(outcomes.bursts, *asking)
+    whole = summary(*asking)
     found = [
-        *findings.of_losses(outcomes.losses(centre, viewer, chosen, "user"), whole.cpu_hours),
-        *findings.of_bursts(outcomes.bursts(centre, viewer, chosen), whole.success_rate, zone),
-        *findings.of_gaps(gaps, whole.cpu_hours, zone),
-        *findings.of_limits(outcomes.limit_use(centre, viewer, chosen)),
-        *findings.of_nodes(outcomes.suspect_nodes(centre, viewer, chosen)),
-        *findings.of_efficiency(outcomes.efficiency(centre, viewer, chosen, "partition")[1]),
+        *findings.of_losses(losses.result(), whole.cpu_hours),
+        *findings.of_bursts(bursts.result(), whole.success_rate, zone),
+        *findings.of_gaps(gaps.result(), whole.cpu_hours, zone),
+        *findings.of_limits(limits.result()),
+        *findings.of_nodes(nodes.result()),
+        *findings.of_efficiency(efficiency.result()[1]),
         *findings.of_overload(whole.utilization.share, whole.utilization.source),
     ]
     return sorted(found, key=lambda finding: -finding.weight)

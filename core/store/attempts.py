@@ -31,6 +31,11 @@ def _latest(versions: pd.DataFrame, table: sa.Table) -> pd.DataFrame:
     return ordered.drop_duplicates(key, keep="last", ignore_index=True)
 
 
+def current_versions(connection: sa.Connection, query: sa.Select[Any]) -> pd.DataFrame:
+    """The published rows of a query on attempts that selects `attempt_id` and `import_id`."""
+    return _latest(read_frame(connection, query.where(_current(attempts, None))), attempts)
+
+
 def chunks_of(values: Floats | Ints) -> list[list[int]]:
     """Distinct whole numbers, in lists that one query can take. There is at least one list."""
     distinct = np.unique(values[~np.isnan(values)]).astype(np.int64).tolist()

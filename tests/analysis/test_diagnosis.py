@@ -3,9 +3,7 @@ import csv
 import pytest
 
 from jobfate.core.services.centre import Centre
-from jobfate.core.services.job import find_jobs, job_of, verdict
-from jobfate.core.services.viewer import OPERATOR
-from tests.support import SANDBOX, import_path, import_rows, job
+from tests.support import SANDBOX, import_path, import_rows, job, why
 
 SONAR_COLUMNS = (
     "JobID,JobIDRaw,User,Account,State,Start,End,AveCPU,AveDiskRead,AveDiskWrite,AveRSS,AveVMSize,ElapsedRaw,"
@@ -26,11 +24,6 @@ CAUSE_OF_TRUTH = {
     "cancelled_by_admin": "cancelled_by_other",
     "node_fail": "node_failure",
 }
-
-
-def why(centre, job_id):
-    found = find_jobs(centre, OPERATOR, job_id)
-    return verdict(centre, job_of(centre, found, found["job_key"].iloc[-1]))
 
 
 def true_cause(truth):

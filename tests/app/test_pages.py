@@ -18,6 +18,9 @@ VIEWS = [
     ("jobs", {}),
     ("jobs", {"job": "1"}),
     ("jobs", {"range": ["waiting_ts:0:inf", "nonsense"], "not": "user:ada"}),
+    ("jobs", {"job": "30"}),
+    ("jobs", {"user": "user01"}),
+    ("advice", {"source": "A form"}),
     ("what_if", {"limits": "Scaled"}),
     *(("data", {"tab": tab}) for tab in ("Import", "Coverage", "Domains", "Past imports")),
 ]

@@ -14,11 +14,10 @@ from jobfate.core.predict.features import FEATURE_COLUMNS, features_of
 from jobfate.core.services import evaluation, predictions, training
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
-from jobfate.core.services.job import find_jobs, job_of
 from jobfate.core.services.viewer import OPERATOR
 from tests.benchmarks.large_centre import large_centre
 from tests.benchmarks.targets import SHARED_DATA, report
-from tests.support import EVERYTHING, import_path, jobs_in
+from tests.support import EVERYTHING, import_path, job_numbered, jobs_in, run_jobfate
 
 TRACES = ("KTH-SP2", "CEA-Curie", "HPC2N")
 RIVALS = ("request", "last_two", "tree_on_request")
@@ -57,8 +56,7 @@ def on_the_demo(scratch):
     )
     laps_s = []
     for job_id in jobs_in(demo)["job_id"][-3000::300]:
-        found = find_jobs(demo, OPERATOR, job_id)
-        job, began_s = job_of(demo, found, found["job_key"].iloc[0]), time.perf_counter()
+        job, began_s = job_numbered(demo, job_id), time.perf_counter()
         predictions.explain_job(demo, OPERATOR, job)
         laps_s.append(time.perf_counter() - began_s)
     lap_s = statistics.median(laps_s)
@@ -82,6 +80,11 @@ def _fit_and_predict(home):
 
 def speed(scratch):
     home = large_centre(scratch / "large").home
+    timeout = jobs_in(Centre(home)).query("outcome == 'timeout'")["job_id"].iloc[25_000]
+    began_s = time.perf_counter()
+    run_jobfate("why", timeout, "--home", home, check=True)
+    why_s = time.perf_counter() - began_s
+    yield f"jobfate why, on a million jobs: {why_s:.2f} s (target 2 s)", why_s <= 2
     # The server of new processes is small, so the peak that one reports is its own.
     with ProcessPoolExecutor(1, get_context("forkserver")) as apart:
         fit_s, peak_gb, a_second = apart.submit(_fit_and_predict, home).result()

@@ -29,7 +29,7 @@ VIEWS = [
 _STOPWATCH = """() => {
     const app = document.querySelector("[data-test-script-state]");
     window.lap = {};
-    addEventListener("keydown", event => { if (event.key === "Enter") lap.began ??= performance.now(); }, true);
+    addEventListener("keydown", event => { if (event.key === "Escape") lap.began ??= performance.now(); }, true);
     const done = () => requestAnimationFrame(() => { lap.ended = performance.now(); });
     new MutationObserver(() => { lap.ran = app.dataset.testScriptState === "notRunning"; done(); })
         .observe(app, {attributeFilter: ["data-test-script-state"]});
@@ -44,7 +44,7 @@ def _lap_s(visitor, last_day):
     for part, number in (("year", last_day.year), ("month", last_day.month), ("day", last_day.day)):
         page.locator(f"[data-type={part}]").last.press_sequentially(f"{number:02}")
     page.evaluate("window.lap = {}")
-    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
     page.wait_for_function("lap.ran && performance.now() - lap.ended > 500")
     assert last_day.isoformat() in page.url
     return page.evaluate("lap.ended - lap.began") / 1000

@@ -1,4 +1,4 @@
-"""The five views, on the demo and on two real workloads."""
+"""The five views, with advice and models, on the demo and on two real workloads."""
 
 import re
 import shutil
@@ -54,6 +54,11 @@ def test_the_five_views(browser, request, tmp_path, source):
         visitor.sees("The prediction at submission was")
         visitor.sees("Expected runtime")
         visitor.sees("SurvLIME's Cox model")
+
+        visitor.page.get_by_role("link", name="What should I request next time?").click()
+        visitor.sees("#SBATCH --time=")
+        visitor.go_to("Models")
+        visitor.sees("the prediction is off by")
 
         visitor.open("what-if?limits=Predicted")
         visitor.sees(re.compile("The mean wait .* no job is killed"))

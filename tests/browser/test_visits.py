@@ -17,6 +17,10 @@ from tests.support import HOUR, import_rows, job, jobs_in
 pytestmark = pytest.mark.browser
 
 MARKUP = "<img src=/x> **b** [l](/y) ![i](/z) :red[r] $m$ <a href='/w'>a</a> %{x}"
+MIDDLE_OF_A_LINE = """line => {
+    const point = line.getPointAtLength(line.getTotalLength() / 2).matrixTransform(line.getScreenCTM());
+    return [point.x, point.y];
+}"""
 OPENS_A_SOCKET = """address => new Promise(done => {
     const socket = new WebSocket(address, "streamlit");
     socket.onopen = () => done(true);
@@ -91,17 +95,25 @@ def test_a_bar_leads_to_its_jobs_which_download_as_csv(visitor, demo):
 @pytest.mark.parametrize(
     ("path", "mark", "criterion"),
     [
-        ("survival", ".scatterlayer .point", "is=domain"),
         ("outcomes?tab=Time+limits", ".scatterlayer .point", "range=used_s"),
         ("occupancy?tab=Weekly+rhythm", ".scatterlayer .point", "range=hour_of_week"),
     ],
 )
-def test_curves_and_maps_lead_to_their_jobs(visitor, path, mark, criterion):
+def test_maps_lead_to_their_jobs(visitor, path, mark, criterion):
     visitor.open(path)
     visitor.point_at(visitor.chart(-1).locator(mark).nth(100))
     visitor.click()
     visitor.sees("Click one to learn why")
     assert criterion in visitor.page.url
+
+
+def test_a_curve_leads_to_its_jobs(visitor):
+    visitor.open("survival?domain=Physics")
+    visitor.page.mouse.move(*visitor.chart().locator(".js-line").last.evaluate(MIDDLE_OF_A_LINE), steps=3)
+    expect(visitor.page.locator(".hovertext")).to_be_visible()
+    visitor.click()
+    visitor.sees("Click one to learn why")
+    assert "is=domain" in visitor.page.url
 
 
 def test_a_row_and_a_finding_lead_to_their_evidence(visitor):
@@ -110,6 +122,19 @@ def test_a_row_and_a_finding_lead_to_their_evidence(visitor):
     visitor.settle()
     visitor.page.get_by_test_id("stDataFrame").click(position={"x": 200, "y": 50})
     visitor.sees("On node sm07")
+
+
+def test_a_pasted_log_is_recognised_and_not_stored(browser, centre):
+    import_rows(centre, [job(1, State="FAILED", ExitCode="1:0")])
+    with served(centre.home) as printed:
+        visitor = Dashboard(browser, printed)
+        visitor.open("jobs?job=slurm-1.out")
+        visitor.page.get_by_text("check the end of the job's log").click()
+        visitor.page.get_by_role("textbox", name="Paste its last lines").fill("tell-tale: Disk quota exceeded")
+        visitor.page.keyboard.press("Control+Enter")
+        visitor.sees("Your disk quota is used up")
+        assert "tell-tale" not in visitor.page.url
+    assert not [path for path in centre.home.rglob("*") if path.is_file() and b"tell-tale" in path.read_bytes()]
 
 
 def test_an_upload_is_previewed_mapped_and_imported(browser, centre, tmp_path):

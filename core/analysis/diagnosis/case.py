@@ -1,6 +1,7 @@
 """What a rule looks at, and what it concludes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -32,6 +33,9 @@ class Case:
     steps: list[Row]
     max_limit_s: float = math.nan  # of its partition
     max_mem_mb: float = math.nan  # of a node in its partition
+    series: Sequence[Row] = ()  # the owner's other jobs of this name and size
+    died_with: Sequence[Row] = ()  # other users' jobs that died on its nodes when it did
+    similar_waits_s: Sequence[float] = ()
 
     @classmethod
     def of(cls, attempts: pd.DataFrame, steps: pd.DataFrame, **facts: Any) -> "Case":

@@ -4,7 +4,7 @@ import math
 import re
 
 from ...jobs.clock import HOUR_S, MINUTE_S
-from ...jobs.sbatch import requested_limit_s
+from ...jobs.sbatch import requested_limit_s, slurm_memory
 from ...jobs.units import known, say_duration, say_memory, slurm_duration
 from .case import Case, Certainty, Verdict, recorded_step, say_step
 
@@ -67,13 +67,6 @@ def _memory_verdict(case: Case, certainty: Certainty, sentence: str, evidence: l
         advice = "Ask for more memory. The true need is not known, so this is a first try, for each node."
         lines = [f"#SBATCH --mem={slurm_memory(wanted_mb, case.max_mem_mb)}"]
     return Verdict("out_of_memory", certainty, sentence, evidence, [advice], lines, others)
-
-
-def slurm_memory(size_mb: float, most_mb: float = math.nan) -> str:
-    """A size as `--mem` takes it, rounded up unless that passes `most_mb`."""
-    step_mb = 1024 if size_mb >= 2000 else 100
-    rounded_mb = int(min(math.ceil(size_mb / step_mb) * step_mb, most_mb))
-    return f"{rounded_mb}M" if rounded_mb % 1024 else f"{rounded_mb // 1024}G"
 
 
 def timeout(case: Case) -> Verdict | None:

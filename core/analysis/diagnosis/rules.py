@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...jobs.units import say_count, say_duration
 from . import exhausted, exited, queued, stopped
 from .case import Case, Verdict
+from .context import in_context
 
 RULES: tuple[Callable[[Case], Verdict | None], ...] = (
     queued.pending,
@@ -61,7 +62,7 @@ def diagnose(case: Case) -> Verdict:
     """Why the job ended as it did, or why it has not."""
     unknown = Verdict("unknown", "possible", "The data does not say how this job ended.", [case.recorded()])
     verdict = next((found for rule in RULES if (found := rule(case))), unknown)
-    return replace(verdict, evidence=[*verdict.evidence, *_other_findings(case, verdict)])
+    return in_context(replace(verdict, evidence=[*verdict.evidence, *_other_findings(case, verdict)]), case)
 
 
 def _other_findings(case: Case, verdict: Verdict) -> list[str]:

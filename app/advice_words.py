@@ -1,0 +1,36 @@
+"""Advice in words, for the page and the command alike."""
+
+import difflib
+
+from ..core.jobs.sbatch import with_options
+from ..core.jobs.units import known, say_duration, say_share
+from ..core.services.advice import Advised
+
+
+def advice_headline(found: Advised) -> str:
+    advice = found.advice
+    memory = f" and {advice.options['mem']} of memory a node" if "mem" in advice.options else ""
+    return (
+        f"Ask for {say_duration(advice.limit_s)}{memory}. The chance of reaching that limit is "
+        f"{say_share(advice.timeout_chance)}."
+    )
+
+
+def advice_notes(found: Advised) -> list[str]:
+    waits = {found.advice.limit_s: found.wait_as_advised_s, found.request.limit_s: found.wait_as_asked_s}
+    told = [
+        f"{say_duration(wait_s)} with about {say_duration(limit_s)}"
+        for limit_s, wait_s in waits.items()
+        if known(wait_s)
+    ]
+    usual = [f"Jobs of this size in this partition typically waited {', and '.join(told)}."] if told else []
+    return [*found.advice.notes, *usual]
+
+
+def sbatch_lines(found: Advised) -> list[str]:
+    return [f"#SBATCH --{name}={value}" for name, value in found.advice.options.items()]
+
+
+def script_diff(script: str, found: Advised, name: str) -> str:
+    before, after = script.splitlines(), with_options(script, found.advice.options).splitlines()
+    return "\n".join(difflib.unified_diff(before, after, name, name, lineterm=""))

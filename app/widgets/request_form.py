@@ -1,0 +1,62 @@
+"""Three ways to say what a job will ask for."""
+
+import math
+
+import streamlit as st
+
+from ...core.jobs.sbatch import Request, parse_memory_mb, parse_time_s, request_in
+from ...core.services.advice import request_of
+from ..session import Visit
+from .frame import choice
+from .job_search import chosen_job
+
+_SOURCES = {"script": "A script", "job": "A past job", "form": "A form"}
+
+
+def request_form(visit: Visit) -> tuple[Request | None, str]:
+    """The request once there is one, and its script if it came from one."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        source = choice("Advise on", _SOURCES, "source")
+        if source == "job":
+            typed = st.text_input("Job id", key="job", bind="query-params", width=220)
+        else:
+            users = visit.inventory.values["user"]
+            default = users.index(visit.chosen.user[0]) if visit.chosen.user else None
+            user = st.selectbox("Whose job it is", users, default, key="owner", placeholder="Choose a user", width=220)
+    if source == "job":
+        job = chosen_job(visit, typed) if typed.strip() else None
+        return (request_of(job) if job else None), ""
+    if source == "form":
+        return _form(visit, user), ""
+    script = st.text_area(
+        "Paste the script. It is read, but never run or stored.",
+        height=190,
+        placeholder="#!/bin/bash\n#SBATCH --job-name=align\n#SBATCH --time=24:00:00",
+    )
+    return (request_in(script, user) if user and script.strip() else None), script
+
+
+def _form(visit: Visit, user: str | None) -> Request | None:
+    first, second = st.columns(4), st.columns(4)
+    name = first[0].text_input("Job name")
+    partition = first[1].selectbox(
+        "In partition", visit.inventory.values["partition"], None, placeholder="Your usual one"
+    )
+    time = first[2].text_input("Time limit now", placeholder="Such as 12:00:00")
+    memory = first[3].text_input("Memory a node now", placeholder="Such as 16G")
+    nodes, cpus = (
+        column.number_input(label, 1, 10**7) for column, label in zip(second, ("Nodes", "CPUs in all"), strict=False)
+    )
+    gpus = second[2].number_input("GPUs in all", 0, 10**6)
+    if not user:
+        return None
+    return Request(
+        user=user,
+        name=name.strip() or None,
+        partition=partition,
+        limit_s=parse_time_s(time) if time.strip() else math.nan,
+        nodes=nodes,
+        cpus=cpus,
+        gpus=gpus,
+        mem_mb=parse_memory_mb(memory) * nodes if memory.strip() else math.nan,
+    )

@@ -1,0 +1,124 @@
+"""What to ask for next time, at a risk that the user picks."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..jobs.arrays import Floats
+from ..jobs.clock import HOUR_S, MINUTE_S
+from ..jobs.sbatch import Request, slurm_memory
+from ..jobs.units import known, say_count, say_duration, say_memory, say_share, slurm_duration
+from .features import MISSING, features_of
+from .model import FEWEST_JOBS, Model
+from .targets import SHARES, quantile_share
+
+FEWEST_OWN_JOBS = 5
+
+_MARGIN = 1.1
+_MOST_DOUBLINGS = 3
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The most that the partition allows; NaN where that is not known."""
+
+    limit_s: float
+    node_mem_mb: float
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`options` has `time` and `mem` as sbatch takes them, as far as they can be advised."""
+
+    options: dict[str, str]
+    notes: list[str]
+    limit_s: float = math.nan
+    timeout_chance: float = math.nan  # at that limit
+    limits_s: Floats | None = None
+    timeout_chances: Floats | None = None  # at each of those limits
+
+
+def _with_request(jobs: pd.DataFrame, like: int, request: Request) -> pd.DataFrame:
+    """The job table with the request as a last row, submitted after all the others ended."""
+    row = jobs.iloc[[like]].set_axis([len(jobs)]).assign(
+        job_id="0_0" if request.is_array else "0",
+        submit_ts=jobs["end_ts"].max() + 1,
+        started=False,
+        **dict.fromkeys(("end_ts", "used_s", "peak_mem_mb", "tasks"), np.nan),
+        limit_s=request.limit_s, cpus=request.cpus, req_cpus=request.cpus, req_mem_mb=request.mem_mb,
+    )  # fmt: skip
+    for column, value in (("req_nodes", request.nodes), ("req_gpus", request.gpus)):
+        row[column] = row[column] * 0 + value  # what the centre does not record stays missing
+    for column in ("name", "account", "partition", "qos"):
+        if value := getattr(request, column):
+            if value not in jobs[column].cat.categories:
+                jobs = jobs.assign(**{column: jobs[column].cat.add_categories([value])})
+            row[column] = pd.Categorical([value], dtype=jobs[column].dtype)
+    return pd.concat([jobs, row.astype(jobs.dtypes)])
+
+
+def advise(model: Model, jobs: pd.DataFrame, like: int, request: Request, bounds: Bounds, risk: float) -> Advice:
+    """`like` is the position of the user's job that stands in for what the request leaves open."""
+
+    def features_at(limit_s: float) -> pd.DataFrame:
+        return features_of(_with_request(jobs, like, replace(request, limit_s=limit_s)), np.array([len(jobs)]))
+
+    limit_s = float(np.fmin(request.limit_s, bounds.limit_s))
+    features = features_at(limit_s)
+    own_jobs = round(float(np.expm1(features["user.count"].iloc[0])))
+    if own_jobs < FEWEST_OWN_JOBS or model.jobs < FEWEST_JOBS:
+        return Advice({}, [too_little_history(own_jobs)])
+    memory, notes = _memory(model, features, request, bounds, risk)
+    if not features["same_name.count"].iloc[0]:
+        notes.append("No job of yours has had this name, so this rests on your other jobs.")
+
+    # A curve ends at its limit, so a job that may need more is asked about again with twice as much.
+    curve = model.runtime.predict(features.to_numpy())
+    for _ in range(_MOST_DOUBLINGS):
+        if curve[0, -1] <= risk or limit_s >= bounds.limit_s:
+            break
+        longer_s = float(np.fmin(2 * limit_s, bounds.limit_s))
+        longer = model.runtime.predict(features_at(longer_s).to_numpy())
+        if longer[0, -1] >= curve[0, -1]:
+            break
+        limit_s, curve = longer_s, longer
+    wanted_s = min(_rounded_up_s(quantile_share(curve, 1 - risk)[0] * limit_s * _MARGIN), limit_s)
+    chance = float(np.interp(wanted_s / limit_s, SHARES, curve[0]))
+    if chance > risk:
+        most = "is all that the partition allows" if wanted_s >= bounds.limit_s else "is as far as the history reaches"
+        notes.append(
+            f"{say_duration(wanted_s)} {most}, and {say_share(chance)} of such jobs use all of it. Save checkpoints."
+        )
+    return Advice({"time": slurm_duration(wanted_s)} | memory, notes, wanted_s, chance, SHARES * limit_s, curve[0])
+
+
+def too_little_history(own_jobs: int) -> str:
+    return (
+        f"There is too little history to advise: the data has {say_count(own_jobs, 'ended job')} of this user. It "
+        f"takes {FEWEST_OWN_JOBS}, and {FEWEST_JOBS} in all. Keep your request until more have run."
+    )
+
+
+def _rounded_up_s(seconds: float) -> float:
+    step_s = 5 * MINUTE_S if seconds < HOUR_S else 15 * MINUTE_S if seconds < 6 * HOUR_S else HOUR_S
+    return max(math.ceil(seconds / step_s), 1) * step_s
+
+
+def _memory(
+    model: Model, features: pd.DataFrame, request: Request, bounds: Bounds, risk: float
+) -> tuple[dict[str, str], list[str]]:
+    most_used = features[["same_name.memory_most", "user.memory_most"]].iloc[0].replace(MISSING, np.nan).dropna()
+    if most_used.empty or model.memory_jobs < FEWEST_JOBS or not known(request.mem_mb):
+        return {}, ["The memory of your recent jobs was not measured, so there is no advice on --mem."]
+    curve = model.memory.predict(features.to_numpy())
+    # Never go below what the last jobs of this name were seen to use.
+    named_most = max(float(features["same_name.memory_most"].iloc[0]), 0)
+    share = max(float(quantile_share(curve, 1 - risk)[0]), named_most)
+    share = min(share * _MARGIN, 1) if most_used.iloc[0] < 1 else 1.5 * share
+    wanted_mb, notes = share * request.mem_mb / request.nodes, []
+    if wanted_mb > bounds.node_mem_mb:
+        notes.append(f"A node has at most {say_memory(bounds.node_mem_mb)}, which such jobs may not find enough.")
+    most_mb = np.fmin(bounds.node_mem_mb, math.ceil(request.mem_mb / request.nodes) if share <= 1 else np.nan)
+    return {"mem": slurm_memory(wanted_mb, float(most_mb))}, notes

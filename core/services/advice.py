@@ -1,0 +1,92 @@
+"""What should I request next time?"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..jobs.clock import DAY_S
+from ..jobs.filters import JobFilter
+from ..jobs.sbatch import Request
+from ..jobs.units import known
+from ..predict import advice
+from ..predict.advice import Advice, Bounds
+from ..predict.features import FEATURE_COLUMNS
+from .centre import Centre
+from .job import Job, partition_bounds
+from .training import serving
+from .viewer import OPERATOR, Viewer
+
+DEFAULT_RISK = 0.05
+
+_FEWEST_WAITS = 10
+_WAITS_JUDGED = 1000
+
+
+@dataclass(frozen=True)
+class Advised:
+    request: Request  # with what was left open filled in
+    advice: Advice
+    wait_as_asked_s: float = math.nan  # the median, of jobs like that
+    wait_as_advised_s: float = math.nan
+
+
+def request_of(job: Job) -> Request:
+    """What a past job asked for."""
+    last = job.last
+    words = {name: getattr(last, name) for name in ("cluster", "name", "account", "partition", "qos")}
+    sizes = {
+        "nodes": (last.req_nodes, last.nodes, 1),
+        "cpus": (last.req_cpus, last.cpus, 1),
+        "gpus": (last.req_gpus, 0),
+    }
+    given: dict[str, Any] = {name: value for name, value in words.items() if known(value)}
+    given |= {name: next(filter(known, choices)) for name, choices in sizes.items()}
+    return Request(str(last.user), limit_s=last.limit_s, mem_mb=last.req_mem_mb, is_array="_" in last.job_id, **given)
+
+
+def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAULT_RISK) -> Advised:
+    """The user's last such job stands in for whatever the request leaves to Slurm's defaults."""
+    if not 0 < risk <= 0.5:
+        raise InputError("The risk must be above 0 and at most 0.5, such as 0.05 for one job in twenty.")
+    jobs = centre.data(OPERATOR).jobs
+    own = JobFilter(cluster=(request.cluster,) if request.cluster else (), user=(request.user,)).present(jobs)
+    own &= viewer.may_see(jobs) & jobs["started"].to_numpy()
+    if not own.any():
+        return Advised(request, Advice({}, [advice.too_little_history(0)]))
+    for column in ("partition", "name"):
+        alike = own & (jobs[column] == getattr(request, column)).to_numpy()
+        own = alike if alike.any() else own
+    like = int(np.flatnonzero(own)[np.argmax(jobs["submit_ts"].fillna(0).to_numpy()[own])])
+    request, bounds = _filled_in(centre, request, jobs.iloc[like], jobs)
+    with serving(centre) as found:
+        model = found.model_at(len(found.facts.folds_from_ts) - 1)
+    advised = advice.advise(model, jobs[list(FEATURE_COLUMNS)], like, request, bounds, risk)
+    return Advised(request, advised, *(_usual_wait_s(jobs, request, s) for s in (request.limit_s, advised.limit_s)))
+
+
+def _filled_in(centre: Centre, request: Request, like: pd.Series, jobs: pd.DataFrame) -> tuple[Request, Bounds]:
+    request = replace(request, cluster=like["cluster"], partition=request.partition or like["partition"])
+    limit_s, node_mem_mb = partition_bounds(centre, like["cluster"], str(request.partition))
+    # Without a stated maximum, only what has run there is known to be allowed.
+    ran = jobs[["limit_s", "req_mem_mb", "nodes"]][jobs["started"] & (jobs["partition"] == request.partition)]
+    bounds = Bounds(
+        limit_s if known(limit_s) else float(ran["limit_s"].max()),
+        node_mem_mb if known(node_mem_mb) else float((ran["req_mem_mb"] / ran["nodes"].fillna(1)).max()),
+    )
+    asked_s = next(filter(known, (request.limit_s, like["limit_s"], bounds.limit_s, DAY_S)))
+    asked_mb = next(filter(known, (request.mem_mb, like["req_mem_mb"] / like["cpus"] * request.cpus)), math.nan)
+    return replace(request, limit_s=float(asked_s), mem_mb=float(asked_mb)), bounds
+
+
+def _usual_wait_s(jobs: pd.DataFrame, request: Request, limit_s: float) -> float:
+    """Of the latest jobs in that partition with about that size and limit."""
+    alike = (jobs["partition"] == request.partition) & (jobs["cluster"] == request.cluster)
+    alike &= jobs["cpus"].between(request.cpus / 2, request.cpus * 2) & jobs["limit_s"].between(
+        limit_s / 1.5, limit_s * 1.5
+    )
+    wait_s = jobs["wait_s"][alike].dropna().tail(_WAITS_JUDGED)
+    return float(wait_s.median()) if len(wait_s) >= _FEWEST_WAITS else math.nan

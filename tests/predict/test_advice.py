@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import pytest
+
+from jobfate.core.jobs.sbatch import Request, parse_memory_mb
+from jobfate.core.services import training
+from jobfate.core.services.advice import advise
+from jobfate.core.services.centre import Centre
+from jobfate.core.services.viewer import OPERATOR, Role, Viewer
+from tests.support import HOUR, import_rows, import_text, job, run_jobfate
+
+RUNS_S = np.random.default_rng(0).uniform(HOUR, 3 * HOUR, 300).astype(int)
+
+
+@pytest.fixture(scope="module")
+def centre(tmp_path_factory):
+    """ada runs 1 to 3 h of her 24, in 4 of her 32 GiB. bo always times out, and nobody measures his memory."""
+    opened = Centre(tmp_path_factory.mktemp("advice"))
+    ada = {"Timelimit": "1-00:00:00", "ReqMem": "32G", "MaxRSS": "4G", "JobName": "align"}
+    bo = {"User": "bo", "Timelimit": "1-00:00:00", "State": "TIMEOUT", "ReqMem": "8G", "JobName": "md"}
+    rows = [job(2 * n + 1, submit=n * 4 * HOUR, wait=600, ran=ran, **ada) for n, ran in enumerate(RUNS_S)]
+    rows += [job(2 * n + 2, submit=n * 9 * HOUR, wait=600, ran=24 * HOUR, **bo) for n in range(130)]
+    import_rows(opened, [*rows, job(999, User="cy")])
+    import_text(opened, "PARTITION|TIMELIMIT|CPUS|MEMORY|NODELIST\nbatch|1-00:00:00|8|64000|cn01\n")
+    training.train(opened, OPERATOR)
+    return opened
+
+
+def test_the_advice_keeps_to_the_risk_and_frees_what_is_not_needed(centre):
+    careful, bold = (advise(centre, OPERATOR, Request("ada", name="align", cpus=4), risk) for risk in (0.02, 0.5))
+    assert np.mean(careful.advice.limit_s < RUNS_S) <= 0.02
+    assert bold.advice.limit_s < careful.advice.limit_s <= 5 * HOUR
+    assert 4096 < parse_memory_mb(careful.advice.options["mem"]) <= 6144
+    assert careful.wait_as_asked_s == 600
+
+
+def test_it_never_passes_the_partitions_maximum_nor_guesses_memory(centre):
+    found = advise(centre, OPERATOR, Request("bo", name="md", cpus=4, limit_s=96 * HOUR)).advice
+    assert found.options == {"time": "1-00:00:00"}
+    assert ["not measured" in found.notes[0], "all that the partition allows" in found.notes[1]] == [True, True]
+
+
+@pytest.mark.parametrize(("viewer", "user"), [(OPERATOR, "cy"), (OPERATOR, "nobody"), (Viewer("bo", Role.USER), "ada")])
+def test_with_too_little_history_it_says_so(centre, viewer, user):
+    found = advise(centre, viewer, Request(user)).advice
+    assert found.options == {}
+    assert "too little history" in found.notes[0]
+
+
+def test_the_command_reads_a_script_and_never_runs_it(centre, tmp_path):
+    script = tmp_path / "job.sh"
+    script.write_text(f"#!/bin/bash\n#SBATCH -J align -c 4 -t 1-0\n#SBATCH --mem=32G\ntouch {tmp_path / 'ran'}\n")
+    found = json.loads(run_jobfate("advise", script, "--user", "ada", "--json", "--home", centre.home).stdout)
+    assert f"+#SBATCH -J align -c 4 --time={found['time']}\n+#SBATCH --mem={found['mem']}" in found["diff"]
+    assert f"#SBATCH --time={found['time']}" in run_jobfate("advise", "--job", "1", "--home", centre.home).stdout
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,34 @@
+import time
+
+import pytest
+
+from jobfate.core.services.sync import sync
+from jobfate.core.services.viewer import OPERATOR
+from tests.support import why
+
+pytestmark = pytest.mark.slurm
+
+FAILURES = {
+    "program_error": ("exit 3",),
+    "command_not_found": ("no-such-program",),
+    "not_executable": ("/etc/passwd",),
+    "segfault": ("kill -SEGV $$",),
+    "output_unwritable": ("true", "--output=/dev/null/log"),
+    "out_of_memory": ("perl -e '$x = q(x); $x x= 300 * 1024 * 1024; sleep 50'", "--mem=100"),
+}
+
+
+def test_jobs_that_fail_on_a_real_slurm_get_their_causes(slurm, centre):
+    since_ts = time.time() - 60
+    job_ids = {cause: slurm.submit(*arguments) for cause, arguments in FAILURES.items()}
+    for job_id in job_ids.values():
+        slurm.wait_for(job_id, "FAILED")
+    job_ids["step_failed"] = slurm.submit("srun false; true")
+    job_ids["cancelled_by_owner"] = slurm.submit("sleep 100")
+    slurm.wait_for(job_ids["step_failed"], "COMPLETED")
+    slurm.wait_for(job_ids["cancelled_by_owner"], "RUNNING")
+    slurm.run("scancel", job_ids["cancelled_by_owner"])
+    slurm.wait_for(job_ids["cancelled_by_owner"], "CANCELLED")
+
+    sync(centre, OPERATOR, since_ts)
+    assert [why(centre, job_id).cause for job_id in job_ids.values()] == list(job_ids)

@@ -1,0 +1,22 @@
+import re
+
+from jobfate.core.jobs.export import EXPORT_COMMAND
+from tests.reference import PATH, reference
+
+README = PATH.parents[1] / "README.md"
+
+
+def test_the_reference_is_current():
+    assert PATH.read_text("utf-8") == reference(), "Run: python -m tests.reference"
+
+
+def test_the_readme_has_the_export_command_and_lists_every_page():
+    text = README.read_text("utf-8")
+    assert EXPORT_COMMAND in text
+    assert [page.name for page in PATH.parent.glob("*.md") if f"(docs/{page.name})" not in text] == []
+
+
+def test_links_lead_somewhere():
+    for page in (README, *PATH.parent.glob("*.md")):
+        targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+        assert [target for target in targets if not (page.parent / target).exists()] == []
