@@ -13,4 +13,4 @@ st.title("Data", anchor=False)
 tabs = {"Import": importer, "Coverage": coverage, "Domains": domain_editor, "Past imports": past_imports}
 if not visit.inventory.attempts:
     del tabs["Coverage"], tabs["Domains"]
-tabs[open_tab(list(tabs))](visit)
+tabs[open_tab(list(tabs), "show")](visit)

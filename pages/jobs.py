@@ -3,22 +3,19 @@
 import streamlit as st
 
 from jobfate.app.session import current_visit
-from jobfate.app.widgets.job_search import chosen_job, job_list
+from jobfate.app.widgets.job_search import chosen_job, job_id_input, job_list
 from jobfate.app.widgets.job_view import job_view
 
 visit = current_visit()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Find a job", anchor=False)
-    typed = st.text_input(
-        "Job id",
-        key="job",
-        bind="query-params",
+    typed = job_id_input(
         type="search",
         placeholder="A job id, or a name such as slurm-123.out",
         label_visibility="collapsed",
         width=420,
     )
-if not typed.strip():
+if not typed:
     job_list(visit)
 elif job := chosen_job(visit, typed):
     job_view(visit, job)

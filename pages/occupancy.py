@@ -32,7 +32,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     if region:
         st.button("Show all", icon=":material/zoom_out_map:", on_click=zoom.reset)
     if not visit.inventory.has_rules:
-        link("data", "Map accounts to domains", "tab=Domains", icon="palette")
+        link("data", "Map accounts to domains", "show=Domains", icon="palette")
 
 shown = visit.chosen.during(region.window) if region else visit.chosen
 timeline = occupancy.timeline(
@@ -54,10 +54,14 @@ if timeline is None:
     nothing("No chosen job has a start time here, so there is nothing to draw. An export with Start and End has.")
 else:
     figure = occupancy_chart(timeline, visit.look, RESOURCE_LABELS[resource])
-    if box := chart(figure, "Jobs on nodes over time, with use and queue length", zoom.chart_key(), selecting=True):
+    if box := chart(
+        figure, "Jobs on nodes over time, with use and queue length", zoom.chart_key(), selecting=timeline.boxes is None
+    ):
         zoom.into(box, timeline.region, visit.look)
     notes = [
-        "Drag a box to zoom in." if timeline.boxes is None else "Click a job to open it, or drag a box to zoom in."
+        "Drag a box to zoom in."
+        if timeline.boxes is None
+        else "Click a job to open it. Drag to magnify, and double-click to undo that."
     ]
     if timeline.plan.illustrative:
         notes.append(

@@ -17,7 +17,7 @@ EVIDENCE = {
     "nodes": ("outcomes", "tab=Nodes"),
     "efficiency": ("outcomes", "tab=Efficiency"),
     "gaps": ("occupancy", "tab=Idle gaps"),
-    "data": ("data", "tab=Coverage"),
+    "data": ("data", "show=Coverage"),
 }
 FINDINGS_SHOWN = 6
 

@@ -54,12 +54,13 @@ def occupancy_chart(timeline: Timeline, look: Look, resource_label: str) -> go.F
         shapes=[*shaded, *rules],
         annotations=names,
         margin={"l": 92, "r": 70 if names else 12, "t": 36 + 20 * (len(colours) // 4)},
-        dragmode="select",
+        # Streamlit reports either a dragged box or a click. Boxes are all here, so the browser can zoom in on them.
+        dragmode="select" if timeline.boxes is None else "zoom",
         selectdirection="d",
         barmode="overlay",
         hovermode="closest",
         legend={"itemclick": False, "itemdoubleclick": False},
-        modebar_remove=["zoom", "pan", "zoomIn", "zoomOut", "resetScale"],
+        modebar_remove=["zoom", "pan", "zoomIn", "zoomOut", *(["resetScale"] if timeline.boxes is None else [])],
     )
 
 

@@ -92,7 +92,10 @@ def class_choice(visit: Visit, label: str, key: str, with_outcome: bool = False,
     )
 
 
-def open_tab(labels: list[str]) -> str:
-    """A row of tabs, kept in the address. What is drawn next shows under it."""
-    tabs = st.tabs(labels, key="tab", bind="query-params")
+def open_tab(labels: list[str], key: str = "tab") -> str:
+    """A row of tabs, kept in the address. What is drawn next shows under it.
+
+    A link cannot set a key that the page it is on has bound, so tabs that are linked to from other tabs need their own.
+    """
+    tabs = st.tabs(labels, key=key, bind="query-params")
     return next((label for label, tab in zip(labels, tabs, strict=True) if tab.open), labels[0])

@@ -1,6 +1,7 @@
 """Finds a job by its id, or in a list."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -34,6 +35,18 @@ _LABELS = {
     "cpus": "CPUs",
     "why": "Stands out because",
 }
+
+
+def job_id_input(**look: Any) -> str:
+    """The id in the address. It is not a bound widget, since links could then not change it."""
+    shown = st.query_params.get("job", "")
+    typed = str(st.text_input("Job id", shown, key=f"job-{shown}", **look)).strip()
+    if typed != shown.strip():
+        for parameter in ("job", "on", "key"):
+            st.query_params.pop(parameter, None)
+        st.query_params.update({"job": typed} if typed else {})
+        st.rerun()
+    return typed
 
 
 def job_rows(visit: Visit, attempts: pd.DataFrame, name: str) -> None:

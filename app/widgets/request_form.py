@@ -8,7 +8,7 @@ from ...core.jobs.sbatch import Request, parse_memory_mb, parse_time_s, request_
 from ...core.services.advice import request_of
 from ..session import Visit
 from .frame import choice
-from .job_search import chosen_job
+from .job_search import chosen_job, job_id_input
 
 _SOURCES = {"script": "A script", "job": "A past job", "form": "A form"}
 
@@ -18,13 +18,13 @@ def request_form(visit: Visit) -> tuple[Request | None, str]:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         source = choice("Advise on", _SOURCES, "source")
         if source == "job":
-            typed = st.text_input("Job id", key="job", bind="query-params", width=220)
+            typed = job_id_input(width=220)
         else:
             users = visit.inventory.values["user"]
             default = users.index(visit.chosen.user[0]) if visit.chosen.user else None
             user = st.selectbox("Whose job it is", users, default, key="owner", placeholder="Choose a user", width=220)
     if source == "job":
-        job = chosen_job(visit, typed) if typed.strip() else None
+        job = chosen_job(visit, typed) if typed else None
         return (request_of(job) if job else None), ""
     if source == "form":
         return _form(visit, user), ""

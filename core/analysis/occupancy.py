@@ -125,7 +125,9 @@ def boxes(jobs: pd.DataFrame, plan: FloorPlan, region: Region) -> pd.DataFrame |
         return None
     stays = zip(job[in_part], row[in_part], share[in_part], strict=True)
     lanes = _lanes([(j, r, s, start_ts[j], end_ts[j]) for j, r, s in stays])
-    return pd.concat([found[~shared], pd.DataFrame(lanes, columns=found.columns)]).astype({"job": int})
+    return pd.concat([found[~shared], pd.DataFrame(lanes, columns=found.columns)]).astype(
+        {"job": int, "top": float, "bottom": float}
+    )
 
 
 def _lanes(stays: list[tuple[int, int, float, float, float]]) -> list[tuple[int, float, float]]:

@@ -17,7 +17,8 @@ from .targets import SHARES, quantile_share
 FEWEST_OWN_JOBS = 5
 
 _MARGIN = 1.1
-_MOST_DOUBLINGS = 3
+_MOST_DOUBLINGS = 2
+_FILLING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,19 +75,23 @@ def advise(model: Model, jobs: pd.DataFrame, like: int, request: Request, bounds
     if not features["same_name.count"].iloc[0]:
         notes.append("No job of yours has had this name, so this rests on your other jobs.")
 
-    # A curve ends at its limit, so a job that may need more is asked about again with twice as much.
     curve = model.runtime.predict(features.to_numpy())
-    for _ in range(_MOST_DOUBLINGS):
+    stops_itself = features["same_name.reached_limit"] - features["same_name.timed_out"] > _FILLING_SHARE
+    # A curve ends at its limit, so a job that may need more is asked about again with twice as much.
+    for _ in range(0 if stops_itself.iloc[0] else _MOST_DOUBLINGS):
         if curve[0, -1] <= risk or limit_s >= bounds.limit_s:
             break
         longer_s = float(np.fmin(2 * limit_s, bounds.limit_s))
         longer = model.runtime.predict(features_at(longer_s).to_numpy())
-        if longer[0, -1] >= curve[0, -1]:
-            break
-        limit_s, curve = longer_s, longer
+        # Up to the old limit the old curve holds; the new one says how the rest die out.
+        beyond = longer[0] / max(np.interp(limit_s / longer_s, SHARES, longer[0]), 1e-9)
+        curve = (np.interp(SHARES * longer_s / limit_s, SHARES, curve[0]) * np.minimum(beyond, 1))[None]
+        limit_s = longer_s
     wanted_s = min(_rounded_up_s(quantile_share(curve, 1 - risk)[0] * limit_s * _MARGIN), limit_s)
     chance = float(np.interp(wanted_s / limit_s, SHARES, curve[0]))
-    if chance > risk:
+    if stops_itself.iloc[0]:
+        notes.append("Jobs of this name stop by themselves just before their limit, so they would fill more time too.")
+    elif chance > risk:
         most = "is all that the partition allows" if wanted_s >= bounds.limit_s else "is as far as the history reaches"
         notes.append(
             f"{say_duration(wanted_s)} {most}, and {say_share(chance)} of such jobs use all of it. Save checkpoints."

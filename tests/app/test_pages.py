@@ -22,7 +22,7 @@ VIEWS = [
     ("jobs", {"user": "user01"}),
     ("advice", {"source": "A form"}),
     ("what_if", {"limits": "Scaled"}),
-    *(("data", {"tab": tab}) for tab in ("Import", "Coverage", "Domains", "Past imports")),
+    *(("data", {"show": tab}) for tab in ("Import", "Coverage", "Domains", "Past imports")),
 ]
 TITLES = {"jobs": "Find a job", "what_if": "What if"}
 HOMES = {

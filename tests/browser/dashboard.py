@@ -78,8 +78,9 @@ class Dashboard:
     def choose(self, label, value):
         self.page.get_by_role("combobox", name=label).first.fill(value)
         self.page.get_by_role("option", name=value).first.click()
-        self.page.keyboard.press("Escape")
         self.settle()
+        if self.page.get_by_role("listbox").count():  # a multiselect stays open
+            self.page.keyboard.press("Escape")
 
     def chart(self, position=0):
         found = self.page.locator(".js-plotly-plot").nth(position)

@@ -109,7 +109,7 @@ def test_maps_lead_to_their_jobs(visitor, path, mark, criterion):
 
 def test_a_curve_leads_to_its_jobs(visitor):
     visitor.open("survival?domain=Physics")
-    visitor.page.mouse.move(*visitor.chart().locator(".js-line").last.evaluate(MIDDLE_OF_A_LINE), steps=3)
+    visitor.page.mouse.move(*visitor.chart().locator(".scatterlayer .js-line").last.evaluate(MIDDLE_OF_A_LINE), steps=3)
     expect(visitor.page.locator(".hovertext")).to_be_visible()
     visitor.click()
     visitor.sees("Click one to learn why")
@@ -122,6 +122,28 @@ def test_a_row_and_a_finding_lead_to_their_evidence(visitor):
     visitor.settle()
     visitor.page.get_by_test_id("stDataFrame").click(position={"x": 200, "y": 50})
     visitor.sees("On node sm07")
+
+
+def test_the_list_leads_to_a_job_an_array_to_a_task_and_a_job_to_advice(browser, centre):
+    import_rows(centre, [job("7_1"), job("7_2"), job("7_3", State="FAILED"), job(8, submit=HOUR, State="TIMEOUT")])
+    with served(centre.home) as printed:
+        visitor = Dashboard(browser, printed)
+        visitor.go_to("Find a job")
+        visitor.page.get_by_test_id("stDataFrame").click(position={"x": 200, "y": 50})
+        visitor.sees("Job 8")
+        visitor.page.get_by_role("link", name="What should I request next time?").click()
+        visitor.sees("too little history")
+        visitor.open("jobs?job=7")
+        visitor.sees("It has 3 tasks")
+        visitor.page.get_by_test_id("stDataFrame").first.click(position={"x": 200, "y": 50})
+        expect(visitor.page.locator("h2").first).to_have_text("Job 7_3")
+
+
+def test_a_gap_is_shown_in_the_picture_and_the_zoom_undone(visitor):
+    visitor.open("occupancy?partition=cpu")
+    visitor.page.get_by_role("link", name="Show it in the picture").click()
+    visitor.page.get_by_role("button", name="Show all").click()
+    expect(visitor.page).to_have_url(f"{visitor.origin}/occupancy?partition=cpu")
 
 
 def test_a_pasted_log_is_recognised_and_not_stored(browser, centre):

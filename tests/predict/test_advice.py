@@ -35,6 +35,12 @@ def test_the_advice_keeps_to_the_risk_and_frees_what_is_not_needed(centre):
     assert careful.wait_as_asked_s == 600
 
 
+def test_a_limit_that_is_too_short_is_raised(centre):
+    found = advise(centre, OPERATOR, Request("ada", name="align", cpus=4, limit_s=HOUR)).advice
+    assert found.limit_s >= 2 * HOUR
+    assert (np.diff(found.timeout_chances) <= 1e-9).all()
+
+
 def test_it_never_passes_the_partitions_maximum_nor_guesses_memory(centre):
     found = advise(centre, OPERATOR, Request("bo", name="md", cpus=4, limit_s=96 * HOUR)).advice
     assert found.options == {"time": "1-00:00:00"}
