@@ -18,7 +18,11 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from ..core.errors import JobfateError
+from ..core.jobs.filters import JobFilter
+from ..core.services import overview
 from ..core.services.centre import Centre
+from ..core.services.tasks import start_task
+from ..core.services.training import trained
 from ..core.services.viewer import OPERATOR
 from .auth import TokenGate, token_of, write_private
 from .session import ROOT, use_centre
@@ -26,14 +30,17 @@ from .session import ROOT, use_centre
 FIRST_PORT = 8501
 
 _PORTS_TRIED = 100
+_FIRST_PAGE_S = 6
 # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX
 _MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20, -8: 1}
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
 _EVERY_ADDRESS = {"0.0.0.0", "::"}
 
 
-def serve(centre: Centre, host: str, port: int | None, open_browser: bool, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the address once it answers."""
+def serve(
+    centre: Centre, host: str, port: int | None, open_browser: bool, announce: Callable[[str], None], train: bool
+) -> None:
+    """Serve until interrupted. `announce` gets the address once it answers; `train` sees to a model."""
     port, token = _free_port(host, port), token_of(centre.home)
     name = socket.gethostname() if host in _EVERY_ADDRESS else host
     address = f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}"
@@ -43,7 +50,7 @@ def serve(centre: Centre, host: str, port: int | None, open_browser: bool, annou
         announce(address)
         if open_browser:
             _open_in_browser(centre.home, address)
-        _warm_up(centre)
+        _warm_up(centre, train)
 
     use_centre(centre)
     threading.Thread(target=when_listening, daemon=True).start()
@@ -55,7 +62,7 @@ def serve(centre: Centre, host: str, port: int | None, open_browser: bool, annou
         "browser.serverAddress": name,
     }
     _stay_offline()
-    _reuse_memory()
+    reuse_memory()
     st.App(ROOT / "app" / "main.py", middleware=[Middleware(TokenGate, token=token, port=port)]).run(config=config)
 
 
@@ -79,7 +86,7 @@ def _stay_offline() -> None:
         setattr(net_util, look_up, lambda: None)
 
 
-def _reuse_memory() -> None:
+def reuse_memory() -> None:
     """glibc hands every large array back to the system, and fetching it anew takes longer than most sums do."""
     with suppress(OSError, AttributeError):  # another C library
         set_option = ctypes.CDLL("libc.so.6").mallopt
@@ -114,10 +121,12 @@ def _open_in_browser(home: Path, address: str) -> None:
         webbrowser.open(page.as_uri())
 
 
-def _warm_up(centre: Centre) -> None:
-    """Load now what the first visitor would otherwise wait for."""
+def _warm_up(centre: Centre, train: bool) -> None:
+    """Work out the first page while the browser loads, and only then what later pages need."""
     with suppress(JobfateError):  # the page will say it
-        centre.data(OPERATOR)
-    time.sleep(5)  # the first page goes first
+        overview.attention(centre, OPERATOR, JobFilter())
+        time.sleep(_FIRST_PAGE_S)
+        if train and not trained(centre):
+            start_task(centre, OPERATOR, "train", {})
     for module in ("sksurv.nonparametric", "shap"):
         import_module(module)

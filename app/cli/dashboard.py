@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from ...core.services.centre import Centre
-from ...core.services.viewer import OPERATOR
 from ...core.settings import default_home
 from .options import Home, open_centre
 from .output import progress_bar, say
@@ -18,7 +17,9 @@ NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the ad
 def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
     """Open the dashboard on a synthetic centre, which is kept apart from your own data."""
     from ...core.services.demo import open_demo
+    from ..server import reuse_memory
 
+    reuse_memory()
     with progress_bar() as progress:
         centre = open_demo(home or default_home(), progress)
     say(f"The demo's jobs are synthetic. To ask about them here, add: --home {centre.home}")
@@ -31,14 +32,10 @@ def serve(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = F
 
 
 def _serve(centre: Centre, host: str, port: int | None, no_browser: bool, train: bool = False) -> None:
-    from ...core.services.tasks import start_task
-    from ...core.services.training import trained
     from ..server import serve
 
     def announce(address: str) -> None:
         say(f"\nOpen {address}\n", "bold")
         say("Whoever has this address can see every job. Stop with Ctrl-C.")
-        if train and not trained(centre):
-            start_task(centre, OPERATOR, "train", {})
 
-    serve(centre, host, port, not no_browser, announce)
+    serve(centre, host, port, not no_browser, announce, train)

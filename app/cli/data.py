@@ -12,8 +12,8 @@ from ...core.errors import InputError, JobfateError
 from ...core.jobs.clock import DAY_S, HOUR_S, MINUTE_S, parse_moment, zone_named
 from ...core.jobs.units import say_count, say_duration, say_share
 from ...core.readers.reading import DateOrder, ReadOptions
-from ...core.services import inventory
 from ...core.services.centre import Centre
+from ...core.services.import_reports import listed_rows
 from ...core.services.importing import ImportReport, import_file
 from ...core.services.viewer import OPERATOR
 from ..text import csv_text
@@ -62,7 +62,7 @@ def import_files(
             reports.append(import_file(centre, OPERATOR, path, options, progress))
         _tell(centre, reports[-1], quietly=as_json)
     if rejected:
-        listed = (inventory.listed_rows(centre, OPERATOR, r.import_id).assign(file=r.source) for r in reports)
+        listed = (listed_rows(centre, OPERATOR, r.import_id).assign(file=r.source) for r in reports)
         rejected.write_text("".join(csv_text(rows, header=not at) for at, rows in enumerate(listed)), "utf-8")
     if as_json:
         totals = {name: sum(getattr(report, name) for report in reports) for name in _COUNTS}
@@ -90,7 +90,7 @@ def _tell(centre: Centre, report: ImportReport, quietly: bool) -> None:
     for warning in report.warnings:
         note(warning)
     if report.rows_rejected > 1:
-        rows = inventory.listed_rows(centre, OPERATOR, report.import_id, 100 * _ROWS_NAMED)
+        rows = listed_rows(centre, OPERATOR, report.import_id, 100 * _ROWS_NAMED)
         for row in rows[rows["rejected"]][1:_ROWS_NAMED].itertuples():
             note(f"On line {row.line:,}, {row.reason}.")
         note("The Data page lists every such row, and so does --rejected FILE.")

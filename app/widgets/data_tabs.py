@@ -6,7 +6,7 @@ import streamlit as st
 from ...core.jobs.clock import day_end_ts, day_of, day_start_ts, say_moment
 from ...core.jobs.periods import Period
 from ...core.jobs.units import say_count, say_duration
-from ...core.services import inventory
+from ...core.services import import_reports, inventory
 from ...core.services.inventory import ClusterCoverage
 from ..charts.usage import coverage_chart
 from ..session import Visit
@@ -78,7 +78,7 @@ def _cluster_coverage(visit: Visit, own: ClusterCoverage) -> None:
 
 
 def past_imports(visit: Visit) -> None:
-    reports = inventory.past_imports(visit.centre, visit.viewer)
+    reports = import_reports.past_imports(visit.centre, visit.viewer)
     if not reports:
         nothing("Nothing has been imported yet.")
         return
@@ -90,7 +90,7 @@ def past_imports(visit: Visit) -> None:
         st.markdown(f":material/info: {markdown(words)}")
         if command:
             st.code(command, language="bash", wrap_lines=True)
-    rows = inventory.listed_rows(visit.centre, visit.viewer, report["import_id"], _ROWS_SHOWN)
+    rows = import_reports.listed_rows(visit.centre, visit.viewer, report["import_id"], _ROWS_SHOWN)
     if rows.empty:
         st.caption("Every row was stored, without a doubt.")
         return
@@ -99,6 +99,6 @@ def past_imports(visit: Visit) -> None:
     )
     download(
         "listed-rows",
-        lambda: [inventory.listed_rows(visit.centre, visit.viewer, report["import_id"])],
+        lambda: [import_reports.listed_rows(visit.centre, visit.viewer, report["import_id"])],
         "All listed rows as CSV",
     )

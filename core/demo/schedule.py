@@ -1,5 +1,6 @@
 """Runs the synthetic jobs through the replay engine, and puts them on nodes."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..jobs.arrays import floats
 from ..jobs.hostlist import compress
 from ..simulate.engine import Policy, Resources, make_jobs, replay
 from .fates import NEVER_RUN
-from .site import BAD_NODE, BAD_NODE_PERIOD, BEGIN_TS, END_TS, MAINTENANCE, PARTITIONS, Partition
+from .site import BAD_NODE, BAD_NODE_PERIOD, BEGIN_TS, END_TS, MAINTENANCE, PARTITIONS
 
 _ROUNDS = 7
 _REQUEUE_DELAY_S = 120
@@ -69,11 +70,13 @@ def _placed(jobs: pd.DataFrame) -> pd.DataFrame:
         partition = PARTITIONS[number]
         times_ts = floats(own["start_ts"]), floats(own["end_ts"])
         offsets, first, last = (a.tolist() for a in pack(*times_ts, own["slots"].to_numpy(), partition.slots))
-        node_list[own.index] = [_node_list(partition, first[a:b], last[a:b]) for a, b in pairwise(offsets)]
+        node_list[own.index] = [_node_list(number, tuple(first[a:b]), tuple(last[a:b])) for a, b in pairwise(offsets)]
     return jobs.assign(node_list=node_list)
 
 
-def _node_list(partition: Partition, firsts: list[int], lasts: list[int]) -> str:
+@lru_cache(maxsize=4096)
+def _node_list(number: int, firsts: tuple[int, ...], lasts: tuple[int, ...]) -> str:
+    partition = PARTITIONS[number]
     slots = (slot for first, last in zip(firsts, lasts, strict=True) for slot in range(first, last + 1))
     return compress(partition.prefix, [slot // partition.slots_a_node + 1 for slot in slots], partition.digits)
 

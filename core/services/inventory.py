@@ -1,10 +1,8 @@
-"""What data there is: its clusters, its coverage, its quality and where it came from."""
+"""What data there is: its clusters, its coverage and its quality."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..analysis.coverage import Basis
 from ..analysis.quality import QUALITY_COLUMNS, quality_warnings
@@ -20,7 +18,6 @@ from .centre import Centre, remembered
 from .utilization import utilization
 from .viewer import Role, Viewer
 
-_IMPORTS_LISTED = 200
 _COVERAGE_BINS = 400
 
 
@@ -117,17 +114,3 @@ def quality(centre: Centre, viewer: Viewer, cluster: str) -> list[str]:
             "node list, or set the capacity in the settings."
         )
     return warnings
-
-
-def past_imports(centre: Centre, viewer: Viewer) -> list[dict[str, Any]]:
-    """The latest import reports, newest first."""
-    viewer.require(Role.ADMIN)
-    with centre.database.connect() as connection:
-        return catalog.load_imports(connection, _IMPORTS_LISTED)
-
-
-def listed_rows(centre: Centre, viewer: Viewer, import_id: int, most: int | None = None) -> pd.DataFrame:
-    """The rows of an import that were rejected or doubted: line, rejected, reason and text."""
-    viewer.require(Role.ADMIN)
-    with centre.database.connect() as connection:
-        return catalog.load_problems(connection, import_id, most)

@@ -17,6 +17,7 @@ def measure(scratch):
             with served(scratch, "demo", env=environment) as address:
                 page.goto(address)
                 page.wait_for_selector(".js-plotly-plot .bars", timeout=120_000)
+                page.get_by_text("Evidence").first.wait_for()
                 took_s = time.perf_counter() - began_s
             page.close()
             yield f"The demo's first page, the {which} time: {took_s:.1f} s (target {most_s} s)", took_s <= most_s

@@ -135,7 +135,7 @@ def test_the_list_leads_to_a_job_an_array_to_a_task_and_a_job_to_advice(browser,
         visitor.sees("too little history")
         visitor.open("jobs?job=7")
         visitor.sees("It has 3 tasks")
-        visitor.page.get_by_test_id("stDataFrame").first.click(position={"x": 200, "y": 50})
+        visitor.page.get_by_test_id("stDataFrame").filter(visible=True).first.click(position={"x": 200, "y": 50})
         expect(visitor.page.locator("h2").first).to_have_text("Job 7_3")
 
 

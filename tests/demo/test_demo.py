@@ -8,7 +8,7 @@ from jobfate.core.errors import InputError
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS, UNCERTAIN
 from jobfate.core.jobs.outcomes import OUTCOMES
 from jobfate.core.jobs.periods import Period
-from jobfate.core.services import inventory, outcomes, overview
+from jobfate.core.services import import_reports, outcomes, overview
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
 from jobfate.core.services.viewer import OPERATOR
@@ -23,7 +23,7 @@ def test_it_is_a_whole_centre_and_every_row_is_read(demo):
     assert (jobs["used_s"] / jobs["limit_s"]).median() < 0.25
     assert jobs["job_id"].str.contains("_").any()
     assert jobs["peak_mem_mb"].notna().mean() > 0.8
-    assert [report["warnings"] for report in inventory.past_imports(demo, OPERATOR)] == [[], [], []]
+    assert [report["warnings"] for report in import_reports.past_imports(demo, OPERATOR)] == [[], [], []]
 
 
 def test_no_node_is_overbooked_and_none_runs_during_maintenance(demo):

@@ -16,6 +16,7 @@ from .case import Case, Row, Verdict
 DIED_TOGETHER_WITHIN_S = 120
 
 _FEWEST_WAITS = 5
+_UNDER_WAY_AFTER_S = 300
 _OWN_FAULTS = {"program_error", "signal", "segfault"}
 _STREAKS = {"TIMEOUT": "timeout", "OUT_OF_MEMORY": "time out of memory", "FAILED": "failure"}
 _ORDINALS = dict(enumerate(("second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth"), 2))
@@ -39,7 +40,9 @@ def died_with(job: Row, ended_then: pd.DataFrame) -> pd.DataFrame:
             for b in parse_spans(node_list)
         )
 
-    others = ended_then[ended_then["user"] != job.user].dropna(subset="node_list")
+    # Jobs fail in their first moments all the time. It takes a fault to end those that were under way.
+    under_way = (ended_then["elapsed_s"] >= _UNDER_WAY_AFTER_S) | (ended_then["state"] == "NODE_FAIL")
+    others = ended_then[under_way & (ended_then["user"] != job.user)].dropna(subset="node_list")
     return others[np.array([shares_a_node(node_list) for node_list in others["node_list"]], bool)]
 
 
