@@ -7,7 +7,7 @@ demo: $(VENV)/runs
 	$(BIN)/jobfate demo $(ARGS)
 
 test: $(VENV)/tests
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: $(VENV)/tests
 	$(BIN)/ruff format --check .

@@ -41,7 +41,11 @@ def ensure_model(centre: Centre, current: bool = False) -> None:
     from ...core.services import training
 
     facts = training.trained(centre)
-    if not facts or (current and facts.jobs_version != centre.database.version().jobs):
+    if (
+        not facts
+        or training.outgrown(centre, facts)
+        or (current and facts.jobs_version != centre.database.version().jobs)
+    ):
         note("There is no model for this data yet, so one is trained now.")
         with progress_bar() as progress:
             training.train(centre, OPERATOR, progress, if_needed=True)

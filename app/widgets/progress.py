@@ -29,9 +29,12 @@ def _progress(visit: Visit, kind: str) -> None:
 def model_ready(visit: Visit) -> bool:
     """Whether there is a model. If not, start to train one, and say so."""
     centre, viewer = visit.centre, visit.viewer
-    if training.trained(centre):
+    facts, last = training.trained(centre), latest_task(centre, "train")
+    if facts:
+        if viewer.role >= Role.ADMIN and training.outgrown(centre, facts) and not (last and last.state == "failed"):
+            start_task(centre, viewer, "train", {})
+            st.caption("The data has more than doubled, so a new model is being trained. This is the old one.")
         return True
-    last = latest_task(centre, "train")
     if last and last.state == "failed":
         st.warning(f"The last training failed. {markdown(last.message)}", icon=":material/warning:")
         if not st.button("Train again", disabled=viewer.role < Role.ADMIN):

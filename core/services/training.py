@@ -19,13 +19,14 @@ from ..predict import folds, retraining
 from ..predict.features import FEATURE_COLUMNS, features_of
 from ..predict.folds import Past
 from ..predict.model import Model
+from ..store.attempts import next_attempt_id
 from ..store.files import file_lock
 from ..store.models import DamagedModelError, ModelFiles
 from .centre import Centre, Progress, no_progress
 from .viewer import OPERATOR, Role, Viewer
 
 # Raise this when features or the files' content change, so that stored models are trained again.
-_MODEL_LAYOUT = 2
+_MODEL_LAYOUT = 3
 _MOST_FOLDS = 24
 _SHORTEST_CHECK_INTERVAL_S = DAY_S
 
@@ -38,7 +39,8 @@ class NotTrainedError(JobfateError):
 class Trained:
     """Facts about the model that serves."""
 
-    jobs: int
+    jobs: int  # that it learned from
+    attempts: int  # that were stored when all folds were fitted
     folds_from_ts: list[float]
     feature_names: list[str]
     jobs_version: int
@@ -92,6 +94,12 @@ def trained(centre: Centre) -> Trained | None:
     return None
 
 
+def outgrown(centre: Centre, facts: Trained) -> bool:
+    """Whether the data has more than doubled, as after a first trial import. The folds are then laid anew."""
+    with centre.database.connect() as connection:
+        return next_attempt_id(connection) > 2 * facts.attempts
+
+
 def past_of(centre: Centre) -> tuple[Past, list[str]]:
     """All jobs with their features, and the features' names."""
     jobs = centre.data(OPERATOR).load(JobFilter(), FEATURE_COLUMNS)
@@ -121,7 +129,7 @@ def train(centre: Centre, viewer: Viewer, progress: Progress = no_progress, if_n
             files.save_arrays(f"fold-{number}", model.as_arrays())
             progress((number + 1) / (len(starts_ts) + 1), f"Fitted {number + 1} of {len(starts_ts)} folds")
         libraries = {name: version(name) for name in ("scikit-learn", "numpy")}
-        facts = Trained(len(past.taught), starts_ts, names, jobs_version, time.time(), libraries)
+        facts = Trained(len(past.taught), len(past.jobs), starts_ts, names, jobs_version, time.time(), libraries)
         return _publish(centre, Serving(files, facts), past)
 
 

@@ -42,6 +42,8 @@ def _no_background_training(monkeypatch):
 def opened(centre, page, parameters=()):
     session.use_centre(centre)
     app = AppTest.from_file(session.ROOT / "app" / "main.py", default_timeout=120)
+    if page == "what_if":  # its address is not its file's name, which AppTest learns from a run
+        app.run()
     app.switch_page(str(session.ROOT / "pages" / f"{page}.py"))
     app.query_params.update(parameters)
     app.run()

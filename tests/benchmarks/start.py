@@ -16,11 +16,17 @@ def measure(scratch):
             page, began_s = browser.new_page(), time.perf_counter()
             with served(scratch, "demo", env=environment) as address:
                 page.goto(address)
-                page.wait_for_selector(".js-plotly-plot .bars", timeout=120_000)
+                page.get_by_text("CPU hours lost").wait_for(timeout=120_000)
+                figures_s = time.perf_counter() - began_s
+                page.wait_for_selector(".js-plotly-plot .bars")
                 page.get_by_text("Evidence").first.wait_for()
-                took_s = time.perf_counter() - began_s
+                whole_s = time.perf_counter() - began_s
             page.close()
-            yield f"The demo's first page, the {which} time: {took_s:.1f} s (target {most_s} s)", took_s <= most_s
+            for what, took_s in (("its figures", figures_s), ("its findings and chart", whole_s)):
+                yield (
+                    f"The {which} start, to the first page with {what}: {took_s:.1f} s (target {most_s} s)",
+                    took_s <= most_s,
+                )
 
 
 if __name__ == "__main__":

@@ -135,8 +135,10 @@ def test_unmapped_accounts_get_their_domain_suggested(tmp_path):
 
 def test_a_new_model_serves_only_once_it_has_done_better(trained):
     assert "only 0 new jobs" in training.retrain_if_due(trained, OPERATOR)
+    assert not training.outgrown(trained, training.trained(trained))
     folds = training.trained(trained).folds_from_ts
     import_rows(trained, habits(range(205, 600), usual_s=(13_000, 12_000)))
+    assert training.outgrown(trained, training.trained(trained))
     outcome = training.retrain_if_due(trained, OPERATOR)
     assert "the 90% bound has held for only" in outcome
     assert "the new one now serves" in outcome
