@@ -38,7 +38,8 @@ shown = visit.chosen.during(region.window) if region else visit.chosen
 timeline = occupancy.timeline(
     visit.centre, visit.viewer, shown, colour_by, resource, (region.first_row, region.stop_row) if region else None
 )
-use, noun = (utilization(visit.centre, visit.viewer, shown, resource), RESOURCE_LABELS[resource].replace("N", "n"))
+use = utilization(visit.centre, visit.viewer, shown, resource)
+noun = "nodes" if resource == "nodes" else RESOURCE_LABELS[resource]
 with headline:
     answer(
         f"These jobs held {say_share(use.share, 1)} of {say_amount(use.capacity)} {noun} ({use.source})."

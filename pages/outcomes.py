@@ -35,7 +35,7 @@ for burst in outcomes.bursts(*visit.asking):
         link("jobs", "Its jobs", drill.where(user=burst.user, end_ts=burst.period, outcome=UNSUCCESSFUL), icon="list")
 
 weighed = found.totals[success.notna()]
-labels = [f"By {WEIGHT_LABELS[weight].replace('J', 'j').replace('E', 'e')}" for weight in weighed.index]
+labels = [WEIGHT_LABELS[weight] for weight in weighed.index]
 bars = outcome_bars(weighed, labels, [""] * len(weighed), visit.look, bool(st.session_state.get("folded")))
 chart(bars, "The share of each outcome, by jobs, elapsed time and CPU time", "breakdown")
 with st.container(horizontal=True, wrap=False, vertical_alignment="center"):

@@ -20,7 +20,7 @@ from ..session import Visit
 from ..text import markdown
 from .frame import answer, nothing
 from .links import link
-from .tables import download, show_rows
+from .tables import download, show_rows, table
 
 _JOBS_LISTED = 500
 _LABELS = {
@@ -49,13 +49,14 @@ def job_id_input(**look: Any) -> str:
     return typed
 
 
-def job_rows(visit: Visit, attempts: pd.DataFrame, name: str) -> None:
-    """A table of attempts, each of which opens its job."""
+def job_rows(visit: Visit, attempts: pd.DataFrame, name: str, whole: bool = True) -> None:
+    """A table of attempts, each of which opens its job. One that is not `whole` brings its own download."""
     outcome = attempts["outcome"] if "outcome" in attempts else outcome_of(attempts["state"])
     rows = attempts.assign(ended=outcome.map(OUTCOME_LABELS))
     labels = {"cluster": "Cluster"} if len(visit.inventory.values["cluster"]) > 1 else {}
     labels |= {column: label for column, label in _LABELS.items() if column in rows and rows[column].notna().any()}
-    show_rows(rows, labels, name, visit.zone, list(map(drill.of_job, rows["cluster"], rows["job_id"], rows["job_key"])))
+    draw = table if whole else show_rows
+    draw(rows, labels, name, visit.zone, list(map(drill.of_job, rows["cluster"], rows["job_id"], rows["job_key"])))
 
 
 def chosen_job(visit: Visit, typed: str) -> Job | None:
@@ -138,5 +139,5 @@ def job_list(visit: Visit) -> None:
         return
     newest = f"; these are the newest {len(attempts)}" if count > len(attempts) else ""
     st.markdown(f"**{say_count(count, 'attempt')}**{newest}. Click one to learn why it ended as it did.")
-    job_rows(visit, attempts, "jobs")
+    job_rows(visit, attempts, "jobs", whole=False)
     download("jobs", lambda: export(visit.centre, visit.viewer, search), f"All {count:,} as CSV")
