@@ -57,7 +57,7 @@ def _before_command(
 
 
 def main() -> None:
-    """The `jobfate` command."""
+    """Run the command that the arguments name."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
