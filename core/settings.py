@@ -52,6 +52,10 @@ class Settings(BaseSettings):
     allowed_hosts: list[str] = Field(
         [], description="Host names, besides loopback, under which browsers reach the server."
     )
+    queue_order: str = Field(
+        "fcfs", description="The centre's own order, for a replay's baseline, such as `fairshare`."
+    )
+    backfill: str = Field("easy", description="Likewise its backfilling: `none`, `easy`, `sjbf` or `conservative`.")
     max_import_gb: float = Field(50, gt=0, description="The largest file that is imported, after decompression.")
     sync_history_days: float = Field(90, gt=0, description="How far back the first `sync` goes.")
     sync_window_hours: float = Field(24, gt=0, description="The longest period that `sync` asks sacct for at once.")

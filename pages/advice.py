@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from jobfate.app.advice_words import advice_headline, advice_notes, sbatch_lines, script_diff
 from jobfate.app.charts.job import risk_chart
 from jobfate.app.session import current_visit
 from jobfate.app.text import markdown
@@ -10,6 +9,7 @@ from jobfate.app.widgets.frame import answer, choice, nothing
 from jobfate.app.widgets.links import plain_chart
 from jobfate.app.widgets.progress import model_ready
 from jobfate.app.widgets.request_form import request_form
+from jobfate.app.words.advice import advice_headline, advice_notes, sbatch_lines, script_diff
 from jobfate.core.jobs.sbatch import with_options
 from jobfate.core.services.advice import DEFAULT_RISK, advise
 

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from jobfate.app.model_words import evaluation_headline
 from jobfate.app.session import current_visit
 from jobfate.app.text import markdown
 from jobfate.app.widgets.frame import answer, nothing, open_tab
 from jobfate.app.widgets.model_tabs import TABS
 from jobfate.app.widgets.progress import model_ready
+from jobfate.app.words.models import evaluation_headline
 from jobfate.core.errors import InputError
 from jobfate.core.jobs.clock import say_day
 from jobfate.core.services.evaluation import evaluate

@@ -3,11 +3,13 @@
 import streamlit as st
 
 from jobfate.app.charts.outcomes import trend_chart
+from jobfate.app.report.period import period_report
 from jobfate.app.text import markdown
-from jobfate.app.widgets.frame import answer, begin_page
+from jobfate.app.widgets.frame import answer, begin_page, report_button
 from jobfate.app.widgets.headline import headline_figures
 from jobfate.app.widgets.links import chart, link
-from jobfate.core.jobs.units import known, say_amount, say_count, say_share
+from jobfate.app.words.summary import headline
+from jobfate.core.jobs.units import known
 from jobfate.core.services import outcomes, overview
 
 EVIDENCE = {
@@ -22,13 +24,9 @@ EVIDENCE = {
 FINDINGS_SHOWN = 6
 
 visit = begin_page("Overview")
+report_button("period", lambda: period_report(*visit.asking))
 whole = overview.summary(*visit.asking)
-use, sentences = whole.utilization, [f"{say_count(whole.jobs, 'job')}."]
-if known(whole.success_rate):
-    sentences.append(f"Of those that ran and ended, {say_share(whole.success_rate, 1)} completed.")
-if known(use.share):
-    sentences.append(f"They held {say_share(use.share, 1)} of {say_amount(use.capacity)} CPUs ({use.source}).")
-answer(" ".join(sentences))
+answer(headline(whole))
 headline_figures(visit, whole, overview.against_before(*visit.asking))
 for warning in outcomes.status_notes(*visit.asking):
     st.caption(f":material/info: {markdown(warning)}")

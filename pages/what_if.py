@@ -1,58 +1,73 @@
 """What would other limits or policies have changed?"""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
-from jobfate.app.charts.outcomes import outcome_bars
+from jobfate.app.charts.comparison import paired_outcomes
 from jobfate.app.charts.what_if import wait_bands_chart
-from jobfate.app.replay_words import FIGURE_ROWS, headline
+from jobfate.app.report.scenario import scenario_report
 from jobfate.app.text import markdown
-from jobfate.app.widgets.frame import answer, begin_page, nothing
+from jobfate.app.widgets import scenario_picker as picker
+from jobfate.app.widgets.frame import answer, begin_page, explaining_refusal, method, open_tab, report_button
 from jobfate.app.widgets.links import plain_chart
 from jobfate.app.widgets.progress import model_ready
-from jobfate.app.widgets.scenario_form import scenario_form
-from jobfate.app.widgets.tables import table
-from jobfate.core.errors import InputError
-from jobfate.core.jobs.units import known, say_count, say_duration, say_share
-from jobfate.core.services import whatif
+from jobfate.app.widgets.tables import words_table
+from jobfate.app.widgets.what_if_tabs import TABS
+from jobfate.app.words import replay as words
+from jobfate.core.jobs.units import known, say_count
+from jobfate.core.services import replays, saved, whatif
 
-visit = begin_page("What if")
-scenario = scenario_form(visit)
-if scenario.needs_predictions and not model_ready(visit):
-    st.caption("Scaled and capped limits need no model.")
-    st.stop()
-try:
-    with st.spinner("Replaying the workload"):
-        result = whatif.simulate(*visit.asking, scenario)
-except InputError as error:
-    nothing(markdown(error))
+GRADE_COLOURS = {"good": "green", "fair": "orange", "poor": "red", "unknown": "gray"}
+
+whole = begin_page("What if")
+visit = replace(whole, chosen=replays.recent_period(*whole.asking))
+named = saved.scenarios(visit.centre, visit.viewer)
+name, scenario = picker.pick_scenario(visit, named)
+actions = st.container(horizontal=True, wrap=False, vertical_alignment="center")
+with actions:
+    st.container(width="stretch").caption(markdown(words.describe(scenario, replays.baseline_of(visit.centre))))
+    others = picker.others_beside(named, name)
+    if name != saved.CUSTOM:
+        picker.adjust_button(name)
+if any(own.needs_predictions for own in (scenario, *others.values())) and not model_ready(visit):
+    st.caption("A cap needs no model, and neither do scaled limits or another queue order.")
     st.stop()
 
-answer(headline(result))
-figures, charts = st.columns([1, 1.35], gap="medium")
+headline = st.container()
+with explaining_refusal(), st.spinner("Calibrating the machine and replaying the workload"):
+    result = whatif.simulate(*visit.asking, scenario)
+    beside = {other: whatif.simulate(*visit.asking, own).scenario for other, own in others.items()}
+if result.scenario.jobs_saved_at_most:
+    with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
+        explanation = st.container(width="stretch")
+        if (assumed := picker.assumed(scenario)) != scenario:
+            result = whatif.simulate(*visit.asking, assumed)
+        explanation.caption(words.savings(result))
+with headline:
+    answer(words.headline(result))
+    grade = f":{GRADE_COLOURS[result.fit.grade]}-badge[Fit to the record: {result.fit.grade}]"
+    st.markdown(f"{words.certainty(result)} {grade}")
+    if result.fit.grade == "poor":
+        st.warning(words.trust(result.fit), icon=":material/warning:")
+
+own_label = "Predicted" if name == saved.THREE_COLUMNS else name if beside else "Scenario"
+columns = {words.BASELINE: result.baseline, **beside, own_label: result.scenario}
+with actions:
+    picker.save_button(visit, name, result.settings)
+report_button("what-if", lambda: scenario_report(*visit.asking, name, result, columns))
+figures, charts = st.columns([1 + 0.2 * len(beside), 1.15], gap="medium")
 with figures:
-    rows = [(label, words(result.baseline), words(result.scenario)) for label, words in FIGURE_ROWS.items()]
-    labels = {"figure": "Simulated", "baseline": "As requested", "scenario": "Scenario"}
-    table(pd.DataFrame(rows, columns=list(labels)), labels, "what-if", visit.zone)
+    words_table(words.figures_table(columns), "what-if")
 with charts:
-    plain_chart(wait_bands_chart(result, visit.look), "The share of jobs in each band of waits")
-if known(result.baseline.success_rate):
-    tally = pd.DataFrame([result.baseline.outcomes, result.scenario.outcomes])
-    plain_chart(outcome_bars(tally, ["As requested", "Scenario"], ["", ""], visit.look), "Outcomes in both replays")
+    if known(result.baseline.success_rate):
+        tally = pd.DataFrame([own.outcomes for own in columns.values()])
+        plain_chart(paired_outcomes(tally, list(columns), visit.look), "Outcomes in each replay")
+    plain_chart(wait_bands_chart(columns, visit.look), "The share of jobs in each band of waits")
+recent = f" That is the last {say_count(replays.RECENT_ATTEMPTS, 'attempt')} or so; choose dates for another period."
+first, *notes = words.notes(result, visit.zone)
+st.caption(markdown(" ".join([first + recent * (visit.chosen != whole.chosen), *notes])))
 
-shares = ", ".join(f"{say_share(share)} of {markdown(pool)}" for pool, share in result.usable_shares.items())
-notes = [
-    f"Both sides are replays of {say_count(result.baseline.jobs, 'attempt')}. The recorded mean wait is "
-    f"{say_duration(result.recorded_mean_wait_s)}; to come near it, the replay uses {shares}.",
-    *(f"Not replayed, {why}: {say_count(len(ids), 'job')}." for why, ids in result.left_out.items()),
-]
-if result.without_prediction:
-    notes.append(
-        f"With too few earlier jobs to predict from, {say_count(result.without_prediction, 'job')} keep their request."
-    )
-if result.scenario.jobs_cut_short:
-    notes.append(
-        f"{say_count(result.scenario.jobs_cut_short, 'job')} that fill any limit are cut short, and still "
-        "count as completed."
-    )
-st.caption(" ".join(notes))
+TABS[open_tab(list(TABS))](visit, result)
+method(words.METHOD)

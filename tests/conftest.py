@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from jobfate.core.services import training
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
+from jobfate.core.services.viewer import OPERATOR
 
 settings.register_profile("jobfate", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("jobfate")
@@ -29,10 +31,24 @@ def centre(tmp_path):
     opened.database.close()
 
 
+def _made_once(tmp_path_factory, name):
+    """A folder that all of pytest's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo as users get it. Tests must not change it."""
-    return open_demo(tmp_path_factory.mktemp("demo"))
+    return open_demo(_made_once(tmp_path_factory, "demo"))
+
+
+@pytest.fixture(scope="session")
+def small_demo(tmp_path_factory):
+    """A thinned demo with its model. Tests must not change it."""
+    centre = open_demo(_made_once(tmp_path_factory, "small-demo"), scale=0.04)
+    training.train(centre, OPERATOR, if_needed=True)
+    return centre
 
 
 @pytest.fixture(scope="session")

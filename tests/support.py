@@ -1,10 +1,15 @@
 """Small exports written by hand, and the ways that tests get them into a home."""
 
+import io
+import json
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
+from jobfate.app.cli.main import main
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.readers.reading import ReadOptions
 from jobfate.core.services.importing import import_file
@@ -74,7 +79,31 @@ def why(centre, job_id):
     return verdict(centre, job_numbered(centre, job_id))
 
 
-def run_jobfate(*arguments, **options):
+def run_jobfate(*arguments, input=""):  # noqa: A002
+    """A command, in this process, which saves loading the libraries again."""
+    streams = [io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8") for text in (input, "", "")]
+    status = 0
+    with (
+        mock.patch.multiple(sys, stdin=streams[0], stdout=streams[1], stderr=streams[2]),
+        mock.patch.object(sys, "argv", ["jobfate", *map(str, arguments)]),
+        mock.patch.dict(os.environ),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code
+    for stream in streams[1:]:
+        stream.flush()
+    return subprocess.CompletedProcess(arguments, status, *(s.buffer.getvalue().decode() for s in streams[1:]))
+
+
+def document(*arguments):
+    done = run_jobfate(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def spawn_jobfate(*arguments, **options):
     """The installed command, in a process of its own."""
     command = [str(JOBFATE), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)

@@ -104,6 +104,14 @@ class Look:
         pattern = {"shape": _OUTCOME_PATTERNS.get(label, ""), "fillmode": "overlay", "size": 6, "solidity": 0.18}
         return {"color": self.colour(label), "pattern": pattern | {"fgcolor": "#fff", "fgopacity": 0.55}}
 
+    def side(self, position: int, sides: int) -> dict[str, Any]:
+        """One of several bars that are compared: the first is the baseline, and the last is the subject."""
+        between = (self.contrast, *self.colours([UNCERTAIN, "Energetics", "Biophysics", "Geophysics"]))
+        if position == sides - 1:
+            return {"color": self.accent}
+        colour = between[position - 1] if position else self.muted
+        return {"color": colour, "pattern_shape": _PATTERNS[position + 1], "pattern_solidity": 0.6}
+
     def wall(self, moments_ts: Sequence[float] | Floats) -> NDArray[np.object_]:
         """Moments as the site's clocks show them. Plotly knows no zones."""
         moments = np.asarray(moments_ts, float)

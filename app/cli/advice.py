@@ -28,7 +28,7 @@ def advise(
 ) -> None:
     """Suggest --time and --mem for a job script. It is taken to be yours, unless --user says whose."""
     from ...core.services import advice
-    from ..advice_words import advice_headline, advice_notes, sbatch_lines, script_diff
+    from ..words.advice import advice_headline, advice_notes, sbatch_lines, script_diff
 
     if script and not job:
         text, name, chosen = _read(script), None if str(script) == "-" else script.name, question.chosen

@@ -12,7 +12,7 @@ import typer
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
-from . import advice, dashboard, data, models, questions, replay
+from . import advice, comparing, dashboard, data, models, questions, replay
 from .options import Home, use_home
 from .output import complain
 
@@ -37,6 +37,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": models.evaluate,
     "explain": models.explain,
     "simulate": replay.simulate,
+    "compare": comparing.compare,
+    "report": comparing.report,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)

@@ -60,7 +60,7 @@ def evaluate(
 ) -> None:
     """Judge the model on the last 30% of the jobs, by submit time."""
     from ...core.services import evaluation
-    from ..model_words import SERVED_LABELS, evaluation_headline
+    from ..words.models import SERVED_LABELS, evaluation_headline
 
     centre = open_centre(home)
     ensure_model(centre, current=True)

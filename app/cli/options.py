@@ -23,6 +23,7 @@ Home = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where data lives. Default: JOBFATE_HOME, or your data folder.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")]
 
 _FIELDS = ("cluster", "user", "account", "partition", "domain")
 _FILTER_OPTIONS: dict[str, tuple[Any, str, str]] = {

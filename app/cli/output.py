@@ -5,13 +5,16 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBar
 from rich.table import Table
 
+from ...core.errors import InputError
 from ...core.services.centre import Progress
 from ..text import terminal
 
@@ -42,6 +45,22 @@ def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), numb
     for column in table.columns[numbers_from:]:
         column.justify = "right"
     _console().print(table, soft_wrap=False)
+
+
+def say_words(rows: pd.DataFrame) -> None:
+    """A table whose cells are already in words."""
+    say_table(rows.to_numpy(), list(map(terminal, rows.columns)), numbers_from=1)
+
+
+def write_file(path: Path, text: str) -> None:
+    """`-` is standard output."""
+    if str(path) == "-":
+        sys.stdout.write(text)
+        return
+    try:
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
 
 
 def say_json(document: object) -> None:

@@ -13,7 +13,7 @@ from ...core.analysis.job_arrays import ArraySummary, summarise_array
 from ...core.errors import InputError
 from ...core.jobs.clock import say_moment
 from ...core.jobs.outcomes import OUTCOME_LABELS
-from ...core.jobs.units import known, say_amount, say_duration, say_share
+from ...core.jobs.units import known, say_duration
 from ...core.services.job import Job, find_jobs, is_one_array, job_of, verdict
 from ..text import csv_text
 from .options import Json, Question, asks_about_jobs
@@ -60,6 +60,7 @@ def jobs(
 def summary(question: Question, as_json: Json = False) -> None:
     """Success rate, outcomes, CPU hours and utilization."""
     from ...core.services import inventory, overview
+    from ..words.summary import summary_rows
 
     question.note_unknown_names()
     found, data = overview.summary(*question.asking), question.centre.data(question.viewer)
@@ -73,18 +74,7 @@ def summary(question: Question, as_json: Json = False) -> None:
         capacity = {"utilization": use.share, "capacity_cpus": use.capacity, "capacity_source": use.source}
         say_json(asdict(found) | capacity | {"warnings": warnings})
         return
-    against = f" of {say_amount(use.capacity)} CPUs ({use.source})" if known(use.share) else ""
-    say_table(
-        [
-            ("Jobs", f"{found.jobs:,}"),
-            *((f"  {OUTCOME_LABELS[name]}", f"{count:,}") for name, count in found.outcomes.items() if count),
-            ("Success rate", f"{say_share(found.success_rate, 1)} (of the jobs that started and have ended)"),
-            ("CPU hours", say_amount(found.cpu_hours)),
-            ("  on jobs that did not complete", say_amount(found.lost_cpu_hours)),
-            ("Utilization", say_share(use.share, 1) + against),
-            ("Median wait", say_duration(found.median_wait_s)),
-        ]
-    )
+    say_table(summary_rows(found))
 
 
 def one_job(question: Question, typed: str) -> tuple[Job, ArraySummary | None]:

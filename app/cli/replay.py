@@ -1,60 +1,141 @@
 """`simulate`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...core.jobs.units import say_count, say_duration
 from ..text import csv_text
 from .models import ensure_model
-from .options import Json, Question, asks_about_jobs
-from .output import note, say, say_json, say_table
+from .options import Json, Question, Report, asks_about_jobs
+from .output import note, say, say_json, say_words, write_file
+
+if TYPE_CHECKING:
+    from ...core.services.whatif import WhatIf
+    from ...core.simulate.scenario import Scenario
+
+
+def _rule(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Scenario")
 
 
 @asks_about_jobs
 def simulate(
     question: Question,
-    limits: Annotated[str, typer.Option(help="requested, actual, predicted, scaled or capped.")] = "requested",
-    hard: Annotated[bool, typer.Option("--hard", help="A predicted limit kills the job.")] = False,
-    quantile: Annotated[float | None, typer.Option(help="Of the prediction: 0.5 (soft), 0.9 or 0.95 (hard).")] = None,
-    factor: Annotated[float, typer.Option(help="For scaled limits.")] = 0.5,
-    cap_hours: Annotated[float, typer.Option(help="For capped limits.")] = 24,
-    order: Annotated[str, typer.Option(help="fcfs, spt, sqf, saf, fairshare, wfp3, unicef, or f1 to f4.")] = "fcfs",
-    backfill: Annotated[str, typer.Option(help="none, easy, sjbf or conservative.")] = "easy",
-    guard_hours: Annotated[float | None, typer.Option(help="A job that has waited this long goes first.")] = None,
+    scenario: Annotated[str | None, _rule("Start from a built-in or saved scenario.", metavar="NAME")] = None,
+    limits: Annotated[str | None, _rule("requested, actual, predicted, scaled, capped, grace or raised.")] = None,
+    hard: Annotated[bool, _rule("A predicted limit kills the job.", "--hard")] = False,
+    stepwise: Annotated[bool, _rule("Extend a soft limit in steps, and not at the start.", "--stepwise")] = False,
+    quantile: Annotated[float | None, _rule("Of the prediction: 0.5 (soft), 0.9 or 0.95 (hard).")] = None,
+    factor: Annotated[float | None, _rule("For scaled limits. Default: 0.5.")] = None,
+    cap_hours: Annotated[float | None, _rule("For capped limits. Default: 24.")] = None,
+    grace_minutes: Annotated[float | None, _rule("For a grace period. Default: 30.")] = None,
+    raise_timeouts: Annotated[bool, _rule("Also raise likely timeouts' limits.", "--raise-timeouts")] = False,
+    raise_above: Annotated[float | None, _rule("From this chance of a timeout. Default: 0.25.")] = None,
+    raise_factor: Annotated[float | None, _rule("To this many times the request. Default: 1.5.")] = None,
+    saved_share: Annotated[float | None, _rule("Assume that this share of lengthened timeouts completes.")] = None,
+    memory: Annotated[str | None, _rule("requested, used or predicted.")] = None,
+    for_domain: Annotated[list[str] | None, _rule("Apply the limit rules only to this domain.")] = None,
+    for_partition: Annotated[list[str] | None, _rule("Likewise, to this partition.")] = None,
+    for_account: Annotated[list[str] | None, _rule("Likewise, to this account.")] = None,
+    order: Annotated[str | None, _rule("fcfs, spt, sqf, saf, fairshare, wfp3, unicef, or f1 to f4.")] = None,
+    backfill: Annotated[str | None, _rule("none, easy, sjbf or conservative.")] = None,
+    guard_hours: Annotated[float | None, _rule("A job that has waited this long goes first.")] = None,
+    capacity: Annotated[float | None, _rule("Times the machine.")] = None,
+    load: Annotated[float | None, _rule("Times the jobs.")] = None,
     no_calibrate: Annotated[bool, typer.Option("--no-calibrate", help="Replay on the nominal machine.")] = False,
     schedule: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each job's wait as CSV.")] = None,
+    save: Annotated[str | None, typer.Option(metavar="NAME", help="Keep the scenario under this name.")] = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
-    """Replay the workload under other limits or policies, beside first-come EASY as requested."""
-    from ...core.services import whatif
-    from ...core.simulate.scenario import Scenario
-    from ..replay_words import FIGURE_ROWS, headline
+    """Replay the workload under other limits or policies, beside the centre's own policy as requested."""
+    from ...core.services import replays, saved
+    from ..words import replay as words
 
-    scenario = Scenario(limits, hard, quantile, factor, cap_hours, order, backfill, guard_hours)
+    centre, viewer = question.centre, question.viewer
+    given: dict[str, Any] = {
+        "limits": limits,
+        "hard": hard,
+        "stepwise": stepwise,
+        "quantile": quantile,
+        "factor": factor,
+        "cap_h": cap_hours,
+        "grace_min": grace_minutes,
+        "raise_timeouts": raise_timeouts,
+        "memory": memory,
+        "raise_above": raise_above,
+        "raise_factor": raise_factor,
+        "saved_share": saved_share,
+        "for_domain": for_domain,
+        "for_partition": for_partition,
+        "for_account": for_account,
+        "order": order,
+        "backfill": backfill,
+        "guard_h": guard_hours,
+        "capacity": capacity,
+        "load": load,
+    }
+    start = saved.scenario_named(centre, viewer, scenario) if scenario else replays.baseline_of(centre)
+    settings = replace(start, **{name: v for name, v in given.items() if v is not None and v is not False})
+    result = replayed(question, settings, calibrate=not no_calibrate)
+    if save:
+        saved.save_scenario(centre, viewer, save, settings)
+    if schedule:
+        write_file(schedule, csv_text(result.scenario_jobs[["job_id", "wait_s"]]))
+    if report:
+        write_file(report, report_of(question, save or scenario or "a scenario", result))
+    for remark in words.notes(result, centre.zone())[1:]:
+        note(remark)
+    if result.fit.grade == "poor" and not no_calibrate:
+        note(words.trust(result.fit))
+    if as_json:
+        say_json(_document(question, result))
+        return
+    say(words.headline(result), "bold")
+    say(words.certainty(result) + "\n")
+    say_words(words.figures_table({words.BASELINE: result.baseline, "Scenario": result.scenario}))
+    say(
+        "\n" + "\n".join([words.savings(result)] * bool(result.scenario.jobs_saved_at_most) + [words.trust(result.fit)])
+    )
+
+
+def replayed(question: Question, scenario: "Scenario", calibrate: bool = True) -> "WhatIf":
+    from ...core.services import whatif
+
     question.note_unknown_names()
     if scenario.needs_predictions:
         ensure_model(question.centre)
-    result = whatif.simulate(*question.asking, scenario, calibrate=not no_calibrate)
-    for reason, job_ids in result.left_out.items():
-        note(f"Not replayed, {reason}: {say_count(len(job_ids), 'job')}, such as {', '.join(job_ids[:3])}.")
-    if schedule:
-        schedule.write_text(csv_text(result.scenario_jobs[["job_id", "wait_s"]]), "utf-8")
-    if as_json:
-        say_json(
-            {
-                "baseline": asdict(result.baseline),
-                "scenario": asdict(result.scenario),
-                "settings": asdict(scenario),
-                "recorded_mean_wait_s": result.recorded_mean_wait_s,
-                "usable_shares": result.usable_shares,
-                "not_replayed": {reason: len(job_ids) for reason, job_ids in result.left_out.items()},
-            }
-        )
-        return
-    say(headline(result) + "\n", "bold")
-    rows = [(label, words(result.baseline), words(result.scenario)) for label, words in FIGURE_ROWS.items()]
-    say_table(rows, ("Simulated", "Baseline", "Scenario"), numbers_from=1)
-    say(f"\nThe recorded mean wait is {say_duration(result.recorded_mean_wait_s)}.")
+    return whatif.simulate(*question.asking, scenario, calibrate)
+
+
+def report_of(question: Question, name: str, result: "WhatIf") -> str:
+    from ..report.scenario import scenario_report
+    from ..words.replay import BASELINE
+
+    return scenario_report(*question.asking, name, result, {BASELINE: result.baseline, "Scenario": result.scenario})
+
+
+def _document(question: Question, result: "WhatIf") -> dict[str, object]:
+    from ...core.services import inventory, replays, whatif
+
+    centre, viewer, chosen = question.asking
+    fit, later = result.fit, replays.later_fit(centre, viewer, result.stage)
+    fields = inventory.default_class(centre, viewer, chosen.cluster), "size"
+    return {
+        "baseline": asdict(result.baseline),
+        "scenario": asdict(result.scenario),
+        "changes": {name: change._asdict() for name, change in result.changes._asdict().items()},
+        "settings": asdict(result.settings),
+        "by": {field: whatif.winners(result, field).to_dict("records") for field in fields},
+        "fit": {
+            "grade": fit.grade,
+            "recorded_mean_wait_s": fit.recorded_mean_wait_s,
+            "error": fit.error,
+            "weekly_correlation": fit.weekly_correlation,
+            "error_on_later_weeks": later.error if later else None,
+            "usable_shares": {pool.label: whatif.usable_share(pool) for pool in result.pools},
+        },
+        "not_replayed": {reason: len(job_ids) for reason, job_ids in result.left_out.items()},
+    }

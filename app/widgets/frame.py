@@ -1,11 +1,13 @@
 """What surrounds a page's content."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 import streamlit as st
 
+from ...core.errors import InputError
 from ...core.jobs.classes import CLASS_LABELS
 from ...core.jobs.clock import say_moment
 from ...core.jobs.units import say_duration
@@ -46,11 +48,20 @@ def begin_page(title: str) -> Visit:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.title(title, anchor=False)
         link("jobs", "List these jobs", icon="list")
+        st.session_state["_toolbar"] = st.container(width="content")
     if not inventory.matches(*visit.asking):
         st.info("No job matches these filters. Widen the dates, or remove a filter.", icon=":material/filter_alt_off:")
         st.button("Clear the filters", on_click=clear_filters)
         st.stop()
     return visit
+
+
+def report_button(name: str, html: Callable[[], str]) -> None:
+    """Beside the page's title. The report is made only when someone asks for it."""
+    with st.session_state["_toolbar"]:
+        st.download_button(
+            "Report", html, f"jobfate-{name}.html", "text/html", on_click="ignore", icon=":material/print:"
+        )
 
 
 def answer(sentence: str) -> None:
@@ -61,6 +72,21 @@ def answer(sentence: str) -> None:
 def nothing(reason: str) -> None:
     """In place of a chart that the data cannot give."""
     st.info(reason, icon=":material/info:")
+
+
+@contextmanager
+def explaining_refusal() -> Iterator[None]:
+    """If the data or the choices allow no answer, say why and end the page."""
+    try:
+        yield
+    except InputError as error:
+        nothing(markdown(error))
+        st.stop()
+
+
+def method(text: str) -> None:
+    with st.expander("How this is worked out"):
+        st.markdown(text)
 
 
 def choice(label: str, options: Mapping[_Choice, str], key: str, default: _Choice | None = None) -> _Choice:

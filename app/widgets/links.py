@@ -15,7 +15,7 @@ _PAGES = {
         "survival": ("Survival", "trending_down"),
     },
     "Jobs": {"jobs": ("Find a job", "search"), "advice": ("Advice", "lightbulb")},
-    "Decide": {"what_if": ("What if", "alt_route")},
+    "Decide": {"what_if": ("What if", "alt_route"), "compare": ("Compare", "compare_arrows")},
     "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training")},
 }
 _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}

@@ -13,9 +13,9 @@ from ...core.services.tasks import latest_task, start_task
 from ...core.services.viewer import Role
 from ..charts.prediction import calibration_chart
 from ..charts.usage import ranking_chart
-from ..model_words import SERVED_LABELS
 from ..session import Visit
 from ..text import markdown
+from ..words.models import SERVED_LABELS
 from .frame import answer, choice, nothing
 from .links import plain_chart
 from .progress import task_running

@@ -8,7 +8,8 @@ import pandas as pd
 import streamlit as st
 
 from ...core.jobs.units import say_duration
-from ..text import csv_text
+from ..text import csv_text, markdown
+from ..words.cells import is_share
 from .links import open_jobs
 
 _ROWS_SHOWN = 2000
@@ -24,6 +25,13 @@ def table(
     moments = {c: _moments(rows[c], ZoneInfo("UTC")) for c in rows if c.endswith("_ts")}
     plain = rows.assign(**moments).rename(columns=lambda column: column.removesuffix("_ts"))
     download(name, lambda: [plain])
+
+
+def words_table(rows: pd.DataFrame, name: str) -> None:
+    """A short table whose cells are already in words, under their labels."""
+    shown = rows.map(markdown).rename(columns=markdown)
+    st.table(shown, border="horizontal", hide_index=True, alt=name.replace("-", " ").capitalize())
+    download(name, lambda: [rows])
 
 
 def download(name: str, pages: Callable[[], Iterable[pd.DataFrame]], label: str = "CSV") -> None:
@@ -48,7 +56,7 @@ def download(name: str, pages: Callable[[], Iterable[pd.DataFrame]], label: str 
 def show_rows(
     rows: pd.DataFrame, labels: dict[str, str], name: str, zone: ZoneInfo, queries: Sequence[str] | None = None
 ) -> None:
-    """A column's name gives its format: `_s` is a duration, `_ts` a moment, `share` or `rate` a percentage."""
+    """Columns are formatted by their names, as in `words.cells`."""
     shown, config = rows[list(labels)].head(_ROWS_SHOWN).reset_index(drop=True), {}
     for column, label in labels.items():
         shown[column], config[column] = _formatted(shown[column], label, zone)
@@ -79,7 +87,7 @@ def _formatted(cells: pd.Series, label: str, zone: ZoneInfo) -> tuple[pd.Series,
         return _moments(cells, zone).dt.tz_localize(None), columns.DatetimeColumn(label, format="YYYY-MM-DD HH:mm")
     if name.endswith("_s"):
         return cells.map(say_duration, na_action="ignore"), columns.TextColumn(label, alignment="right")
-    if {"share", "rate", "efficiency", "asked"} & set(name.split("_")):
+    if is_share(name):
         return cells * 100, columns.NumberColumn(label, format="%.1f%%")
     if pd.api.types.is_bool_dtype(cells):
         return cells, columns.CheckboxColumn(label)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..jobs.arrays import Floats, Ints, compiled, floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S, WEEK_S
-from ..jobs.periods import Period, seconds_up_to
+from ..jobs.periods import Period, levels, seconds_up_to
 
 _STEPS_S = [1, 5, 15, *(m * MINUTE_S for m in (1, 5, 15, 30))]
 _STEPS_S += [*(h * HOUR_S for h in (1, 2, 3, 6, 12)), DAY_S, 2 * DAY_S, WEEK_S, 4 * WEEK_S]
@@ -39,11 +39,12 @@ class Stays:
             inside_s = seconds_up_to(periods, self.end_ts) - seconds_up_to(periods, self.start_ts)
         return np.asarray(self.amount * inside_s)
 
+    def levels(self) -> tuple[Floats, Floats]:
+        return levels(self.start_ts, self.end_ts, self.amount)
+
     def peak(self) -> float:
         """The most that was there at once."""
-        changes = np.concatenate([-self.amount, self.amount])
-        order = np.argsort(np.concatenate([self.end_ts, self.start_ts]), kind="stable")
-        return float(np.cumsum(changes[order]).max(initial=0))
+        return float(self.levels()[1].max(initial=0))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..jobs.arrays import Floats, codes_of, floats
+from ..jobs.classes import size_bands, size_label
 from ..jobs.clock import DAY_S, HOUR_S, utc_offsets_s
 from ..jobs.periods import Period
 from .timeline import Grid, Stays
@@ -15,7 +16,6 @@ HOURS_OF = {"cpus": "cpu_hours", "gpus": "gpu_hours", "billing": "billing_hours"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 _EPOCH_WEEKDAY = 3
-_SIZE_EDGES = 4.0 ** np.arange(12)
 
 
 def seconds_used(jobs: pd.DataFrame, window: Period) -> Floats:
@@ -51,13 +51,11 @@ def waits_by_size(jobs: pd.DataFrame) -> pd.DataFrame:
     """The median and 90th percentile of the wait, for bands of CPUs that grow fourfold."""
     wait_s, cpus = floats(jobs["wait_s"]), floats(jobs["cpus"])
     known = ~np.isnan(wait_s + cpus)
-    wait_s, band = wait_s[known], np.searchsorted(_SIZE_EDGES[:-1], cpus[known])
+    wait_s, (band, ends) = wait_s[known], size_bands(cpus[known])
     rows = []
     for number in np.flatnonzero(np.bincount(band)):
-        fewest, most = int(_SIZE_EDGES[number - 1] + 1) if number else 1, int(_SIZE_EDGES[number])
         own_s = wait_s[band == number]
-        size = f"{fewest:,}–{most:,}" if most > fewest else "1"
-        rows.append((size, fewest, most, len(own_s), *np.percentile(own_s, [50, 90])))
+        rows.append((size_label(*ends[number]), *ends[number], len(own_s), *np.percentile(own_s, [50, 90])))
     columns = ["size", "min_cpus", "max_cpus", "jobs", "median_wait_s", "p90_wait_s"]
     return pd.DataFrame(rows, columns=columns)
 

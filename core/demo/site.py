@@ -18,6 +18,7 @@ WARM_UP_DAYS = 7
 
 MAINTENANCE = Period(BEGIN_TS + 58 * DAY_S + 7 * HOUR_S, BEGIN_TS + 59 * DAY_S + 7 * HOUR_S)
 # From this day, the default limit is 12 h and most users size their limits from advice.
+POLICY_CHANGE = "Advice on time limits"
 POLICY_CHANGE_TS = BEGIN_TS + 92 * DAY_S
 BAD_NODE = "sm07"
 BAD_NODE_PERIOD = Period(BEGIN_TS + 70 * DAY_S, BEGIN_TS + 160 * DAY_S)

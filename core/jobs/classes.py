@@ -54,3 +54,13 @@ def largest_classes(jobs: pd.DataFrame, field: str, weights: Floats | None = Non
         labels.append(OTHERS)
         members.append(tuple(values[code] for code in ranked[len(kept) :]))
     return Classes(field, class_of_value[value_codes], labels, members)
+
+
+def size_bands(cpus: Floats) -> tuple[Ints, list[tuple[int, int]]]:
+    """Each job's band of CPUs, and the fewest and most of each. They grow fourfold."""
+    most = 4 ** np.arange(12)
+    return np.searchsorted(most[:-1], cpus), list(zip([1, *(most[:-1] + 1).tolist()], most.tolist(), strict=True))
+
+
+def size_label(fewest: int, most: int) -> str:
+    return f"{most:,}" if fewest == most else f"{fewest:,}–{most:,}"

@@ -69,6 +69,11 @@ def say_day(moment_ts: float, zone: ZoneInfo) -> str:
     return f"{moment.day} {moment:%b %Y}"
 
 
+def say_period(period: tuple[float, float], zone: ZoneInfo) -> str:
+    """Such as `3 Mar 2026 to 9 Mar 2026`, with both days included."""
+    return f"{say_day(period[0], zone)} to {say_day(period[1] - 1, zone)}"
+
+
 def say_moment(moment_ts: float, zone: ZoneInfo) -> str:
     """Such as `3 Mar 2026, 14:05`."""
     return f"{say_day(moment_ts, zone)}, {datetime.fromtimestamp(moment_ts, zone):%H:%M}"

@@ -46,13 +46,18 @@ class JobFilter:
         end_ts = jobs["end_ts"].to_numpy()
         return np.asarray(self.present(jobs) & ~(end_ts >= self.until_ts))
 
-    def present(self, jobs: pd.DataFrame) -> Bools:
-        """Attempts that were queued or running at some time in the period."""
+    def of_classes(self, jobs: pd.DataFrame) -> Bools:
+        """Attempts with the chosen values, at any time."""
         chosen = np.ones(len(jobs), bool)
         for field in CLASS_FIELDS:
             if wanted := getattr(self, field):
                 allowed = np.append(jobs[field].cat.categories.isin(wanted), False)
                 chosen &= allowed.take(codes_of(jobs[field]))
+        return chosen
+
+    def present(self, jobs: pd.DataFrame) -> Bools:
+        """Attempts that were queued or running at some time in the period."""
+        chosen = self.of_classes(jobs)
         if math.isfinite(self.since_ts):
             chosen &= jobs["left_ts"].to_numpy() >= self.since_ts
         if math.isfinite(self.until_ts):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Bools, Floats
 
 
 class Period(NamedTuple):
@@ -48,3 +48,25 @@ def seconds_up_to(periods: list[Period], moments_ts: Floats) -> Floats:
         return np.zeros_like(moments_ts)
     passed_s = np.cumsum([(0, period.length_s) for period in periods])
     return np.asarray(np.interp(moments_ts, np.ravel(periods), passed_s))
+
+
+def levels(start_ts: Floats, end_ts: Floats, amount: Floats) -> tuple[Floats, Floats]:
+    """For amounts that come and go: each moment of change, and their sum from then on."""
+    from_ts, at = np.unique(np.concatenate([start_ts, end_ts]), return_inverse=True)
+    return from_ts, np.cumsum(np.bincount(at, np.concatenate([amount, -amount]), len(from_ts)), dtype=float).round(6)
+
+
+def level_at(steps: tuple[Floats, Floats], moments_ts: Floats) -> Floats:
+    """What `levels` found, at these moments."""
+    return np.asarray(np.append(0, steps[1])[np.searchsorted(steps[0], moments_ts, side="right")])
+
+
+def periods_where(from_ts: Floats, holds: Bools) -> list[Period]:
+    """The stretches in which something holds that changes at these moments. An open last one is left out."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False))
+    return list(map(Period, from_ts[edges[::2]].tolist(), from_ts[edges[1::2]].tolist()))
+
+
+def lie_in(periods: list[Period], moments_ts: Floats) -> Bools:
+    """Which moments lie in the periods, which must be a union."""
+    return np.asarray(np.searchsorted(np.ravel(periods), moments_ts, side="right") % 2 == 1)

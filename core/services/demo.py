@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ..demo.site import CLUSTER, DOMAIN_RULES, ZONE
+from ..demo.site import CLUSTER, DOMAIN_RULES, POLICY_CHANGE, POLICY_CHANGE_TS, ZONE
 from ..errors import InputError
 from ..readers.reading import ReadOptions
 from ..store import catalog
@@ -49,3 +49,4 @@ def _fill(centre: Centre, progress: Progress, scale: float) -> None:
             import_file(centre, OPERATOR, path, options, progress)
     with centre.database.change() as connection:
         catalog.replace_rules(connection, DOMAIN_RULES)
+        catalog.save_change_date(connection, POLICY_CHANGE, POLICY_CHANGE_TS)

@@ -11,7 +11,7 @@ from ..jobs.filters import JobFilter
 from ..predict import folds, similarity
 from ..predict.explanation import Explanation, explain
 from ..predict.features import FEATURE_COLUMNS, features_of
-from ..predict.model import FEWEST_JOBS, QUANTILE_COLUMNS, Model
+from ..predict.model import FEWEST_JOBS, Model
 from ..predict.shapley import CurveExplainer
 from ..predict.targets import teaches
 from ..store.models import ModelFiles
@@ -79,10 +79,11 @@ def predicted(centre: Centre, viewer: Viewer) -> pd.DataFrame:
         return centre.remember(("predictions", found.files.name), with_new_jobs)
 
 
-def runtimes_s(centre: Centre, viewer: Viewer, quantile: float) -> pd.Series:
-    """That quantile of the runtime, for the attempts whose model knew enough jobs to go by."""
+def trusted(centre: Centre, viewer: Viewer) -> pd.DataFrame:
+    """The predictions whose model knew enough jobs to go by."""
     table = predicted(centre, viewer)
-    return table.loc[table["knew"] >= FEWEST_JOBS, QUANTILE_COLUMNS[quantile]]
+    with serving(centre) as found:
+        return centre.remember(("trusted", found.files.name), lambda: table[table["knew"] >= FEWEST_JOBS])
 
 
 @remembered

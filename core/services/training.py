@@ -94,6 +94,11 @@ def trained(centre: Centre) -> Trained | None:
     return None
 
 
+def model_name(centre: Centre) -> str | None:
+    """What tells one training from the next, for caches."""
+    return found.files.name if (found := _current(centre)) else None
+
+
 def outgrown(centre: Centre, facts: Trained) -> bool:
     """Whether the data has more than doubled, as after a first trial import. The folds are then laid anew."""
     with centre.database.connect() as connection:

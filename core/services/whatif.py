@@ -1,106 +1,144 @@
 """Replays the workload under another scenario, beside the centre's own policy."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from ..analysis.timeline import Grid, Stays
 from ..errors import InputError
+from ..jobs.arrays import Floats, floats
+from ..jobs.classes import Classes, largest_classes, size_bands, size_label
 from ..jobs.filters import JobFilter
-from ..simulate.calibration import calibrated, recorded_mean_wait_s
-from ..simulate.engine import Resources
-from ..simulate.results import Figures, figures_of, run_scenario
-from ..simulate.scenario import Scenario
-from ..simulate.workload import WORKLOAD_COLUMNS, NodePool, Workload, workload_of
-from ..store import catalog
-from . import predictions
-from .centre import Centre, remembered
+from ..jobs.periods import Period, within
+from ..jobs.units import ratio
+from ..simulate import effects
+from ..simulate.reruns import Reruns, with_savings
+from ..simulate.results import Figures, figures_of
+from ..simulate.scenario import SCOPE_FIELDS, Scenario
+from ..simulate.trust import Fit
+from ..simulate.workload import NodePool, Workload
+from . import replays
+from .centre import Centre
+from .replays import Stage
 from .utilization import capacity
 from .viewer import Role, Viewer
 
-BASELINE = Scenario()
+_CHART_BINS = 240
+_KEPT = (
+    *("job_id", "domain", "account", "group", "user", "partition", "qos", "cpus", "week", "is_last", "started"),
+    *("ready_ts", "start_ts", "wait_s", "run_s", "backfilled", "outcome", "killed", "cut_short", "stretch", "copies"),
+)
 
 
 @dataclass(frozen=True)
 class WhatIf:
     """Both replays have the same jobs in the same order."""
 
+    settings: Scenario
+    baseline_settings: Scenario
+    stage: Stage
+    period: Period
     baseline: Figures
     scenario: Figures
+    changes: effects.Changes
     baseline_jobs: pd.DataFrame
     scenario_jobs: pd.DataFrame
-    recorded_mean_wait_s: float
-    usable_shares: dict[str, float]  # of each pool; empty without calibration
+    fit: Fit
+    pools: list[NodePool]
+    reruns: Reruns
     left_out: dict[str, list[str]]
     without_prediction: int
+
+
+@dataclass(frozen=True)
+class Timelines:
+    """For the baseline, and then for the scenario."""
+
+    grid: Grid
+    classes: Classes
+    cpus_in_use: list[Floats]  # by class
+    jobs_waiting: list[Floats]
 
 
 def simulate(centre: Centre, viewer: Viewer, chosen: JobFilter, scenario: Scenario, calibrate: bool = True) -> WhatIf:
     """All jobs on the chosen clusters are replayed; the figures are for the chosen ones."""
     viewer.require(Role.MANAGER)
-    machine = JobFilter(chosen.cluster).during(chosen.window)
-    workload, shares = _workload(centre, viewer, machine, calibrate)
-    counted = chosen.present(centre.data(viewer).jobs)
-    before = _baseline(centre, viewer, machine, calibrate)
-    before = before[counted[before.index]]
-    if before.empty:
+    _check_scope(centre, viewer, scenario)
+    stage, own_policy = Stage.of(chosen, calibrate), replays.baseline_of(centre)
+    workload, reruns = replays.workload(centre, viewer, stage), replays.reruns(centre, viewer, stage)
+    both = [replays.replayed(centre, viewer, stage, settings) for settings in (own_policy, scenario)]
+    wanted = chosen.of_classes(workload.jobs) & ~workload.jobs["pinned"].to_numpy()
+    counted = wanted & (both[0]["copies"] > 0).to_numpy() & (both[1]["copies"] > 0).to_numpy()
+    if not counted.any():
         raise InputError(
-            "No chosen job can be replayed: that needs a submit time, a runtime and a size. "
+            "No chosen job can be replayed: that needs a submit time, a runtime and a size that fits the machine. "
             "Widen the filters, or import an export with those columns."
         )
-    unpredicted = 0
-    if scenario.needs_predictions:
-        predicted_s = predictions.runtimes_s(centre, viewer, scenario.predicted_quantile)
-        workload = replace(workload, jobs=workload.jobs.assign(predicted_s=predicted_s))
-        unpredicted = int(workload.jobs.loc[before.index, "predicted_s"].isna().sum())
-    after = run_scenario(workload, scenario)
-    after = after[counted[after.index]]
-    recorded_s = recorded_mean_wait_s(replace(workload, jobs=workload.jobs.loc[before.index]))
+    before, after = (with_savings(jobs[list(_KEPT)][counted], reruns, scenario.saved_share) for jobs in both)
+    period = Period(workload.opens_ts, min(stage.window.end_ts, float(workload.jobs["ready_ts"].max()) + 1))
+    shares = [_utilization(centre, viewer, chosen, workload, jobs) for jobs in both]
+    lacking = "left out to lower the load" if scenario.load < 1 else "larger than the scenario's machine"
+    dropped = workload.jobs["job_id"][wanted & ~counted].tolist()
     return WhatIf(
-        figures_of(before), figures_of(after), before, after, recorded_s, shares, workload.left_out, unpredicted
+        settings=scenario,
+        baseline_settings=own_policy,
+        stage=stage,
+        period=period,
+        baseline=figures_of(before, shares[0]),
+        scenario=figures_of(after, shares[1] / scenario.capacity),
+        changes=effects.changes(before, after),
+        baseline_jobs=before,
+        scenario_jobs=after,
+        fit=replays.fit(centre, viewer, stage),
+        pools=workload.pools,
+        reruns=reruns,
+        left_out=workload.left_out | ({lacking: dropped} if dropped else {}),
+        without_prediction=int(both[1]["predicted_s"][counted].isna().sum()) if scenario.needs_predictions else 0,
     )
 
 
-@remembered
-def _baseline(centre: Centre, viewer: Viewer, machine: JobFilter, calibrate: bool) -> pd.DataFrame:
-    return run_scenario(_workload(centre, viewer, machine, calibrate)[0], BASELINE)
+def _check_scope(centre: Centre, viewer: Viewer, scenario: Scenario) -> None:
+    jobs = centre.data(viewer).jobs
+    for field in SCOPE_FIELDS:
+        if unknown := set(getattr(scenario, f"for_{field}")) - set(jobs[field].cat.categories):
+            raise InputError(f"The rules are for the {field} {min(unknown)!r}, which no job has. Check its spelling.")
 
 
-@remembered
-def _workload(centre: Centre, viewer: Viewer, machine: JobFilter, calibrate: bool) -> tuple[Workload, dict[str, float]]:
-    data = centre.data(viewer)
-    pools = [pool for cluster in data.clusters(machine) for pool in _pools(centre, viewer, cluster)]
-    workload = workload_of(data.load_present(machine, WORKLOAD_COLUMNS), pools, machine.window)
-    if not calibrate:
-        return workload, {}
-    workload, shares = calibrated(workload, BASELINE)
-    return workload, {pool.label: share for pool, share in zip(pools, shares, strict=True)}
+def _running(replayed: pd.DataFrame) -> Stays:
+    start_ts = floats(replayed["start_ts"])
+    return Stays.of(start_ts, start_ts + floats(replayed["run_s"]), floats(replayed["cpus"] * replayed["copies"]))
 
 
-def _pools(centre: Centre, viewer: Viewer, cluster: str) -> list[NodePool]:
-    """Partitions that share nodes compete for them, so they are one pool."""
-    data = centre.data(viewer)
-    groups: list[set[str]] = []
-    for listed in data.machine.of_cluster(cluster).nodes.dropna(subset=["partitions", "cpus"])["partitions"].unique():
-        names = set(listed.split(","))
-        groups = [g for g in groups if not g & names] + [names.union(*(g for g in groups if g & names))]
-    pools = []
-    for partitions in [tuple(sorted(group)) for group in groups] if len(groups) > 1 else [()]:
-        cpus = capacity(centre, viewer, cluster, partitions, "cpus")
-        resources = Resources.constant(cpus.stays.amount.max(initial=0))
-        pools.append(NodePool(cluster, partitions, resources, cpus.source))
-    return pools
+def _utilization(centre: Centre, viewer: Viewer, chosen: JobFilter, workload: Workload, jobs: pd.DataFrame) -> float:
+    """As on the other pages: of the nominal CPUs, over the time that the data covers."""
+    data, used, offered = centre.data(viewer), 0.0, 0.0
+    for cluster in data.clusters(chosen):
+        covered = within(data.coverage[cluster], Period(workload.opens_ts, chosen.until_ts))
+        own = chosen.narrowed("cluster", (cluster,)).of_classes(workload.jobs)
+        used += _running(jobs[["start_ts", "run_s", "cpus", "copies"]][own]).seconds_in(covered).sum()
+        offered += capacity(centre, viewer, cluster, chosen.partition, "cpus").stays.seconds_in(covered).sum()
+    return ratio(used, offered)
 
 
-def saved_scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:
-    viewer.require(Role.MANAGER)
-    with centre.database.connect() as connection:
-        return {name: Scenario(**settings) for name, settings in catalog.load_scenarios(connection).items()}
+def winners(result: WhatIf, field: str) -> pd.DataFrame:
+    """Who gains and who pays, by a field of the jobs or by `size`."""
+    before, after = result.baseline_jobs, result.scenario_jobs
+    if field == "size":
+        codes, bands = size_bands(floats(before["cpus"]))
+        return effects.by_class(before, after, codes, [size_label(*band) for band in bands])
+    classes = largest_classes(before, field)
+    return effects.by_class(before, after, classes.codes, classes.labels)
 
 
-def save_scenario(centre: Centre, viewer: Viewer, name: str, scenario: Scenario | None) -> None:
-    """Keep a scenario under a name, or delete it with None."""
-    viewer.require(Role.MANAGER)
-    if not name.strip():
-        raise InputError("Give the scenario a name.")
-    with centre.database.connect() as connection:
-        catalog.save_scenario(connection, name.strip(), asdict(scenario) if scenario else None)
+def timelines(result: WhatIf, field: str) -> Timelines:
+    both, grid = (result.baseline_jobs, result.scenario_jobs), Grid.over(result.period, _CHART_BINS)
+    classes = largest_classes(both[0], field, floats(both[0]["run_s"] * both[0]["cpus"]))
+    waiting = [Stays.of(*(floats(jobs[name]) for name in ("ready_ts", "start_ts", "copies"))) for jobs in both]
+    in_use = [grid.mean_by_class(_running(jobs), classes.codes, len(classes.labels)) for jobs in both]
+    return Timelines(grid, classes, in_use, list(map(grid.mean, waiting)))
+
+
+def usable_share(pool: NodePool) -> float:
+    """On average over the weeks."""
+    return float(np.mean(pool.resources.usable[:, 1]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..jobs.arrays import Floats, compiled_step
 from .queue import start_at
-from .state import Amounts, Pool, Record, clears_outage, fits, free, need, plus, within_cap
+from .state import Amounts, Pool, Record, fits, free, is_allowed, meets_outage, need, plus
 
 BACKFILLS = {"none": "None", "easy": "EASY", "sjbf": "EASY, shortest first", "conservative": "Conservative"}
 NONE, EASY, SHORTEST_FIRST, CONSERVATIVE = range(4)
@@ -18,14 +18,14 @@ JOBS_RESERVED = 100
 def start_in_order(pool: Pool) -> int:
     """Start jobs until one cannot, and return its place; -1 if there is none.
 
-    A job that only its user's cap holds back blocks nobody.
+    A job that a cap or a node out of service holds back blocks nobody.
     """
     now = pool.now[0]
     place = now.front
     while place < min(now.back, now.front + JOBS_TESTED):
         job = pool.jobs[pool.queue[place]]
-        if within_cap(pool, job):
-            if not (fits(need(pool, job), free(pool)) and clears_outage(pool, job)):
+        if is_allowed(pool, job):
+            if not fits(need(pool, job), free(pool)) or meets_outage(pool, job, now.ts):
                 return int(place)
             start_at(pool, place, False)
         place += 1
@@ -42,9 +42,7 @@ def _reservation(pool: Pool, head: Record) -> tuple[float, Amounts]:
         if running.planned_end_ts > at_ts and fits(wanted, room):
             break
         at_ts, room, at = max(at_ts, running.planned_end_ts), plus(room, running, 1.0), at - 1
-    if at_ts + head.planned_s > now.closes_ts:
-        return max(at_ts, now.opens_ts), plus(room, head, -1.0)
-    return at_ts, plus(room, head, -1.0)
+    return now.opens_ts if meets_outage(pool, head, at_ts) else at_ts, plus(room, head, -1.0)
 
 
 @compiled_step
@@ -59,7 +57,7 @@ def backfill_easy(pool: Pool, head: int, from_place: int, shortest_first: bool) 
             job = pool.jobs[pool.queue[place]]
             if job.cpus > room[0] or job.planned_s >= shortest_s:
                 continue
-            if not (fits(need(pool, job), room) and within_cap(pool, job) and clears_outage(pool, job)):
+            if not (fits(need(pool, job), room) and is_allowed(pool, job)) or meets_outage(pool, job, now.ts):
                 continue
             if np.isnan(reserved_ts):
                 reserved_ts, spare = _reservation(pool, blocked)
@@ -99,7 +97,7 @@ def backfill_conservative(pool: Pool, head: int, profile: Floats) -> None:
         rows = _split(profile, rows, now.opens_ts)
     for place in range(head, stop):
         job = pool.jobs[pool.queue[place]]
-        if within_cap(pool, job):
+        if is_allowed(pool, job):
             first = _earliest(pool, job, profile, rows)
             rows = _reserve(job, profile, rows, first)
             if first == 0:
@@ -119,11 +117,10 @@ def _room(profile: Floats, row: int) -> Amounts:
 
 @compiled_step
 def _earliest(pool: Pool, job: Record, profile: Floats, rows: int) -> int:
-    now, wanted, first = pool.now[0], need(pool, job), 0
+    wanted, first = need(pool, job), 0
     for row in range(rows - 1):
         from_ts = profile[first, 0]
-        meets_outage = from_ts < now.opens_ts and from_ts + job.planned_s > now.closes_ts
-        if meets_outage or not fits(wanted, _room(profile, row)):
+        if meets_outage(pool, job, from_ts) or not fits(wanted, _room(profile, row)):
             first = row + 1
         elif profile[row + 1, 0] >= from_ts + job.planned_s:
             break

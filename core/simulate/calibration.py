@@ -1,58 +1,121 @@
 """Fits the replayed machine to the recorded waits.
 
-A textbook replay waits far less than real jobs do, since drains, reservations and caps keep part
-of a machine from them. One number for each pool stands for all that: its usable share.
+A textbook replay waits far less than real jobs do. Standstills and caps explain part of that. The
+usable share stands for the rest, such as drains, reservations and fragmentation: first one number
+for a pool, and then one for each week. No job's own start is ever given to the replay.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from ..jobs.arrays import floats
-from .engine import Resources
-from .results import run_scenario
+from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.periods import union
+from .engine import Policy, replay
+from .limits import apply_limits
+from .record import standstills, user_caps
+from .resources import Resources
+from .run import records_of
 from .scenario import Scenario
-from .workload import Workload
+from .workload import NodePool, Workload
 
 LEAST_USABLE_SHARE = 0.5
 
-_HALVINGS = 7
+_HALVINGS = 6
+_WEEKLY_ROUNDS = 6
+_FIRST_STEP, _STEP_DECAY = 0.07, 0.85
+_FEWEST_JOBS = 30
 
 
-def calibrated(workload: Workload, baseline: Scenario) -> tuple[Workload, list[float]]:
-    """The workload on the usable machine, and each pool's usable share."""
-    pools, shares = [], []
-    for number, pool in enumerate(workload.pools):
-        jobs = workload.jobs[workload.jobs["pool"] == number].assign(pool=0)
-        shares.append(_usable_share(replace(workload, jobs=jobs, pools=[pool]), baseline))
-        pools.append(replace(pool, resources=_scaled(pool.resources, shares[-1])))
-    return replace(workload, pools=pools), shares
+@dataclass(frozen=True)
+class _Trials:
+    """One pool's jobs, to be replayed on one usable machine after another."""
+
+    records: NDArray[np.void]
+    resources: Resources
+    policy: Policy
+    judged: Ints  # the jobs whose recorded wait counts
+    week: Ints  # of those
+    ready_ts: Floats
+    weeks_from_ts: Floats
+
+    def machine(self, shares: Floats) -> Resources:
+        """Later weeks get the mean share."""
+        usable = np.column_stack([self.weeks_from_ts, np.append(shares, shares.mean())])
+        return replace(self.resources, usable=usable)
+
+    def waited_s(self, shares: Floats) -> Floats:
+        """The total wait of each week's jobs."""
+        replay(self.records, self.machine(shares), self.policy)
+        return np.bincount(self.week, np.nan_to_num(self.records["start_ts"][self.judged] - self.ready_ts)).astype(
+            float
+        )
 
 
-def recorded_mean_wait_s(workload: Workload) -> float:
-    jobs = workload.jobs[~workload.jobs["pinned"]]
-    return float((jobs["start_ts"] - jobs["ready_ts"]).mean())
+def with_standstills(workload: Workload) -> Workload:
+    pools = []
+    for pool, rows in zip(workload.pools, workload.rows_of_pools, strict=True):
+        found = standstills(_timing(workload, rows), pool.resources.most_cpus, pool.covered)
+        pools.append(replace(pool, resources=replace(pool.resources, outages=union([*pool.resources.outages, *found]))))
+    return replace(workload, pools=pools)
 
 
-def _scaled(resources: Resources, share: float) -> Resources:
-    capacity = resources.capacity.copy()
-    capacity[:, 1] = np.ceil(capacity[:, 1] * share)
-    return replace(resources, capacity=capacity)
+def calibrated_pools(workload: Workload, baseline: Scenario) -> list[NodePool]:
+    """The pools with their caps and usable shares."""
+    records, pools = records_of(workload, apply_limits(workload.jobs, baseline)), []
+    for pool, rows in zip(workload.pools, workload.rows_of_pools, strict=True):
+        jobs = _timing(workload, rows)
+        judged = np.flatnonzero(jobs["recorded_wait_s"].notna())
+        if len(judged) < _FEWEST_JOBS:
+            pools.append(pool)
+            continue
+        caps = user_caps(jobs, int(jobs["user_code"].max()) + 1, pool.resources.most_cpus)
+        week, ready_ts = jobs["week"].to_numpy()[judged], floats(jobs["ready_ts"])[judged]
+        from_ts = np.append(-np.inf, workload.week_begins_ts(np.arange(week.max() + 1) + 1))
+        resources = replace(pool.resources, user_caps=caps)
+        trials = _Trials(records[rows], resources, baseline.policy, judged, week, ready_ts, from_ts)
+        recorded_s = np.bincount(week, floats(jobs["recorded_wait_s"])[judged]).astype(float)
+        pools.append(replace(pool, resources=trials.machine(_weekly_shares(trials, recorded_s))))
+    return pools
 
 
-def _usable_share(workload: Workload, baseline: Scenario) -> float:
-    (pool,), recorded_s = workload.pools, recorded_mean_wait_s(workload)
-    errors_s = {}
+def _timing(workload: Workload, rows: Ints) -> pd.DataFrame:
+    columns = ["user_code", "ready_ts", "start_ts", "used_s", "cpus", "week", "recorded_wait_s"]
+    return workload.jobs[columns].take(rows)
 
-    def excess_s(share: float) -> float:
-        trial = replace(workload, pools=[replace(pool, resources=_scaled(pool.resources, share))])
-        errors_s[share] = float(floats(run_scenario(trial, baseline)["wait_s"]).mean() - recorded_s)
-        return errors_s[share]
 
-    if not recorded_s > 0 or excess_s(1.0) >= 0:
-        return 1.0
-    low, high = LEAST_USABLE_SHARE, 1.0
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        low, high = (middle, high) if excess_s(middle) > 0 else (low, middle)
-    return min(errors_s, key=lambda share: abs(errors_s[share]))
+def _one_share(trials: _Trials, recorded_s: Floats) -> tuple[Floats, Floats]:
+    """By bisection on the total wait. Returns the best share, for every week, and what it gave."""
+    tried: dict[float, Floats] = {}
+    share, low, high = 1.0, LEAST_USABLE_SHARE, 1.0
+    for _ in range(_HALVINGS + 1):
+        tried[share] = trials.waited_s(np.full(len(recorded_s), share))
+        low, high = (share, high) if tried[share].sum() >= recorded_s.sum() else (low, share)
+        if low == high:
+            break
+        # Waits explode on a much smaller machine, and such a replay is slow, so the search leans high.
+        share = low + 0.6 * (high - low)
+    best = min(tried, key=lambda share: abs(tried[share].sum() - recorded_s.sum()))
+    return np.full(len(recorded_s), best), tried[best]
+
+
+def _weekly_shares(trials: _Trials, recorded_s: Floats) -> Floats:
+    """A week that waits too little loses capacity, and one that waits too long gains it. The best round is kept."""
+
+    def misfit_s(waited_s: Floats) -> float:
+        return float(np.abs(waited_s - recorded_s).sum() + 2 * abs(waited_s.sum() - recorded_s.sum()))
+
+    shares, waited_s = _one_share(trials, recorded_s)
+    best, least_s = shares, misfit_s(waited_s)
+    # This keeps a quiet week, whose few waits say little, from moving far.
+    steadying_s = 0.2 * recorded_s.mean()
+    for number in range(_WEEKLY_ROUNDS if steadying_s > 0 else 0):
+        excess = np.log((waited_s + steadying_s) / (recorded_s + steadying_s)).clip(-1.5, 1.5)
+        excess += np.log((waited_s.sum() + steadying_s) / (recorded_s.sum() + steadying_s)).clip(-1, 1)
+        shares = (shares * np.exp(_FIRST_STEP * _STEP_DECAY**number * excess)).clip(LEAST_USABLE_SHARE, 1)
+        waited_s = trials.waited_s(shares)
+        if misfit_s(waited_s) < least_s:
+            best, least_s = shares, misfit_s(waited_s)
+    return best

@@ -4,13 +4,12 @@ Simultaneous events are taken as in the published schedules: all ends that the s
 foresaw at once, and then the others one at a time, arrivals first.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..jobs.arrays import Floats, compiled, compiled_step
-from ..jobs.periods import Period
 from .backfill import (
     BACKFILLS,
     CONSERVATIVE,
@@ -23,7 +22,8 @@ from .backfill import (
 )
 from .orders import FIXED, ORDERS, current_score
 from .queue import enqueue, promote, rescore
-from .state import JOB, NOW, USER, Pool, end_of, extend_outrun_plans, finish_foreseen, finish_next, start
+from .resources import Resources
+from .state import JOB, NOW, PARTITION, USER, Pool, end_of, extend_outrun_plans, finish_foreseen, finish_next, start
 
 # A queue is scored anew once in every `length / this` events, so at each while it is short.
 _RESCORED_ALWAYS_UP_TO = 64
@@ -38,19 +38,6 @@ class Policy:
     guard_s: float = np.inf
 
 
-@dataclass(frozen=True)
-class Resources:
-    """What a pool has. Falling capacity stops no running job; jobs are planned around outages."""
-
-    capacity: Floats  # rows of: from when, CPUs, GPUs, memory; the first holds from the beginning
-    outages: list[Period] = field(default_factory=list)
-    user_cap_cpus: Floats | None = None  # by user
-
-    @classmethod
-    def constant(cls, cpus: float, gpus: float = np.inf, mem_mb: float = np.inf) -> "Resources":
-        return cls(np.array([[-np.inf, cpus, gpus, mem_mb]]))
-
-
 def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) -> NDArray[np.void]:
     """Jobs that are planned with their limits. Other fields of `JOB` can be set afterwards."""
     jobs = np.zeros(len(ready_ts), JOB)
@@ -60,24 +47,36 @@ def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) ->
 
 
 def replay(jobs: NDArray[np.void], resources: Resources, policy: Policy) -> None:
-    """Fill in `start_ts` and `backfilled`. The jobs must be in order of `ready_ts`."""
+    """Fill in `start_ts` and `backfilled`. The jobs must be in order of `ready_ts`.
+
+    A job that is larger than the machine is, from its arrival on, gets no start.
+    """
     if not len(jobs):
         return
     order, origin_ts = ORDERS[policy.order], jobs["ready_ts"][0]
     jobs["score"] = order.score(jobs["planned_s"], jobs["cpus"], np.maximum(jobs["ready_ts"] - origin_ts, 1))
     jobs["start_ts"], jobs["backfilled"] = np.nan, False
-    users = np.zeros(jobs["user"].max() + 1, USER)
-    caps = resources.user_cap_cpus
-    users["cap_cpus"] = np.inf if caps is None else caps[: len(users)]
     now = np.zeros(1, NOW)
     now["origin_ts"] = origin_ts
     queue, by_plan, by_end = (np.empty(len(jobs) + 1, np.int32) for _ in range(3))
-    capacity = np.vstack([resources.capacity, [np.inf, 0, 0, 0]])
+    capacity = np.vstack([resources.steps(), [np.inf, 0, 0, 0, 0]])
     outages = np.array([*resources.outages, (np.inf, np.inf)], float)
     backfill = list(BACKFILLS).index(policy.backfill)
     profile = np.empty((len(jobs) + JOBS_RESERVED + 2 if backfill == CONSERVATIVE else 0, 4))
-    pool = Pool(jobs, users, now, capacity, queue, by_plan, by_end)
+    pool = Pool(jobs, *_holders(jobs, resources), now, capacity, queue, by_plan, by_end)
     _run(pool, outages, order.kind, backfill, float(policy.guard_s), profile)
+
+
+def _holders(jobs: NDArray[np.void], resources: Resources) -> tuple[NDArray[np.void], NDArray[np.void]]:
+    """The users and the partitions, with their caps."""
+    caps, partition_cpus = resources.user_caps, resources.partition_cpus
+    users = np.zeros(max(jobs["user"].max() + 1, len(caps)), USER)
+    users["cap_cpus"] = users["cap_jobs"] = np.inf
+    users["cap_cpus"][: len(caps)], users["cap_jobs"][: len(caps)] = caps.T
+    partitions = np.zeros(max(jobs["partition"].max() + 1, len(partition_cpus)), PARTITION)
+    partitions["cap_cpus"] = np.inf
+    partitions["cap_cpus"][: len(partition_cpus)] = partition_cpus
+    return users, partitions
 
 
 @compiled

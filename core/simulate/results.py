@@ -1,19 +1,24 @@
-"""A scenario's replay, and the figures that sum it up."""
+"""The figures that sum up a replay."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import floats
-from ..jobs.outcomes import ENDED, among, ran_and_ended, reached_limit
+from ..jobs.arrays import Floats, floats
+from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S
+from ..jobs.outcomes import ENDED, UNSUCCESSFUL, among, ran_and_ended
 from ..jobs.units import ratio
-from .engine import make_jobs, replay
-from .limits import apply_limits
-from .scenario import Scenario
-from .workload import Workload
 
 SLOWDOWN_FLOOR_S = 10
+WAIT_BANDS = {
+    "under 1 min": MINUTE_S,
+    "1 to 10 min": 10 * MINUTE_S,
+    "10 min to 1 h": HOUR_S,
+    "1 to 6 h": 6 * HOUR_S,
+    "6 to 24 h": DAY_S,
+    "over 24 h": np.inf,
+}
 
 
 @dataclass(frozen=True)
@@ -25,59 +30,56 @@ class Figures:
     median_wait_s: float
     p95_wait_s: float
     max_wait_s: float
+    wait_bands: dict[str, float]  # the share of jobs in each
+    mean_turnaround_s: float
     bounded_slowdown: float
+    makespan_s: float
+    utilization: float
     backfilled_share: float
-    success_rate: float  # if no timeout is saved by a longer limit
-    success_rate_at_most: float  # if all are
+    lost_cpu_hours: float
+    success_rate: float  # with `jobs_saved`, as are the outcomes and the hours lost
+    success_rate_at_least: float  # if no timeout is saved by a longer limit
+    success_rate_at_most: float  # if `jobs_saved_at_most` are
     outcomes: dict[str, int]
     jobs_killed: int  # had completed, and no longer do
     jobs_cut_short: int  # had filled their limit, so they would probably fill a shorter one
-    timeouts_extended: int
+    jobs_saved: int
+    jobs_saved_at_most: int
 
 
-def run_scenario(workload: Workload, scenario: Scenario) -> pd.DataFrame:
-    """The workload's jobs with their simulated `start_ts`, `wait_s`, `run_s` and `outcome`."""
-    jobs, limited = workload.jobs, apply_limits(workload.jobs, scenario)
-    ready_ts = np.maximum(floats(jobs["ready_ts"]), workload.opens_ts)
-    records = make_jobs(ready_ts, limited.run_s, limited.limit_s, floats(jobs["cpus"]))
-    records["planned_s"] = records["planned_running_s"] = np.maximum(limited.planned_s, 1)
-    records["gpus"], records["user"], records["pinned"] = (jobs["gpus"].fillna(0), jobs["user_code"], jobs["pinned"])
-    for number, pool in enumerate(workload.pools):
-        rows = np.flatnonzero(jobs["pool"] == number)
-        own = records[rows]
-        replay(own, pool.resources, scenario.policy)
-        records[rows] = own
-    completed = among(jobs["outcome"], ["completed"])
-    filled = completed & reached_limit(floats(jobs["used_s"]), floats(jobs["limit_s"]))
-    return jobs.assign(
-        start_ts=records["start_ts"],
-        wait_s=records["start_ts"] - floats(jobs["ready_ts"]),
-        run_s=limited.run_s,
-        backfilled=records["backfilled"],
-        outcome=jobs["outcome"].mask(limited.cut & ~filled & among(jobs["outcome"], ENDED), "timeout"),
-        killed=limited.cut & completed & ~filled,
-        cut_short=limited.cut & filled,
-        extended=limited.extended & jobs["is_last"],
-    )[~jobs["pinned"]]
+def bounded_slowdown(wait_s: Floats, run_s: Floats) -> Floats:
+    return np.asarray(np.maximum((wait_s + run_s) / np.maximum(run_s, SLOWDOWN_FLOOR_S), 1))
 
 
-def figures_of(replayed: pd.DataFrame) -> Figures:
-    wait_s, run_s = replayed["wait_s"], replayed["run_s"]
-    outcomes = replayed["outcome"][ran_and_ended(replayed)].value_counts()
-    slowdown = np.maximum((wait_s + run_s) / np.maximum(run_s, SLOWDOWN_FLOOR_S), 1)
-    extended = int(replayed["extended"].sum())
+def figures_of(replayed: pd.DataFrame, utilization: float) -> Figures:
+    """For the jobs that count, with their savings."""
+    wait_s, run_s, start_ts = (floats(replayed[name]) for name in ("wait_s", "run_s", "start_ts"))
+    counts = replayed["outcome"][ran_and_ended(replayed)].value_counts()
+    ended, completed = counts.sum(), counts["completed"]
+    saved, savable = round(replayed["saved"].sum()), int(replayed["savable"].sum())
+    lost = among(replayed["outcome"], [*UNSUCCESSFUL, "requeued"]) * (1 - floats(replayed["saved"]))
+    in_bands = np.histogram(wait_s, [-np.inf, *WAIT_BANDS.values()])[0] / len(wait_s)
+    median_s, p95_s, max_s = np.quantile(wait_s, [0.5, 0.95, 1]).tolist()
+    moved = {"completed": saved, "timeout": -saved}
     return Figures(
         jobs=len(replayed),
         mean_wait_s=float(wait_s.mean()),
-        median_wait_s=float(wait_s.median()),
-        p95_wait_s=float(wait_s.quantile(0.95)),
-        max_wait_s=float(wait_s.max()),
-        bounded_slowdown=float(slowdown.mean()),
+        median_wait_s=median_s,
+        p95_wait_s=p95_s,
+        max_wait_s=max_s,
+        wait_bands=dict(zip(WAIT_BANDS, in_bands.tolist(), strict=True)),
+        mean_turnaround_s=float((wait_s + run_s).mean()),
+        bounded_slowdown=float(bounded_slowdown(wait_s, run_s).mean()),
+        makespan_s=float((start_ts + run_s).max() - replayed["ready_ts"].min()),
+        utilization=utilization,
         backfilled_share=float(replayed["backfilled"].mean()),
-        success_rate=ratio(outcomes["completed"], outcomes.sum()),
-        success_rate_at_most=ratio(outcomes["completed"] + extended, outcomes.sum()),
-        outcomes={outcome: int(outcomes[outcome]) for outcome in ENDED},
+        lost_cpu_hours=float((lost * run_s * floats(replayed["cpus"])).sum() / HOUR_S),
+        success_rate=ratio(completed + saved, ended),
+        success_rate_at_least=ratio(completed, ended),
+        success_rate_at_most=ratio(completed + savable, ended),
+        outcomes={outcome: int(counts[outcome]) + moved.get(outcome, 0) for outcome in ENDED},
         jobs_killed=int(replayed["killed"].sum()),
         jobs_cut_short=int(replayed["cut_short"].sum()),
-        timeouts_extended=extended,
+        jobs_saved=saved,
+        jobs_saved_at_most=savable,
     )

@@ -23,6 +23,7 @@ JOB = np.dtype(
         ("limit_s", "f8"),  # how far that assumption can be extended
         ("score", "f8"),  # the lowest goes first
         ("user", "i4"),
+        ("partition", "i4"),
         ("pinned", "?"),  # already running when the replay begins
         ("backfilled", "?"),
         ("start_ts", "f8"),
@@ -30,7 +31,8 @@ JOB = np.dtype(
     ],
     align=True,
 )
-USER = np.dtype([("cpus", "f8"), ("cap_cpus", "f8"), ("usage", "f8")])
+USER = np.dtype([(name, "f8") for name in ("cpus", "jobs", "cap_cpus", "cap_jobs", "usage")])
+PARTITION = np.dtype([("cpus", "f8"), ("cap_cpus", "f8")])
 NOW = np.dtype(
     [(name, "f8") for name in ("ts", "origin_ts", "cpus", "gpus", "mem_mb", "usage")]
     + [(name, "f8") for name in ("closes_ts", "opens_ts")]  # the next planned outage
@@ -39,6 +41,7 @@ NOW = np.dtype(
 
 FAIR_SHARE_HALF_LIFE_S = WEEK_S
 _LEAST_EXTENSION_S = 15 * MINUTE_S
+_OUTAGE_NOTICE_S = 2 * WEEK_S
 
 
 class Pool(NamedTuple):
@@ -46,8 +49,9 @@ class Pool(NamedTuple):
 
     jobs: NDArray[np.void]
     users: NDArray[np.void]
+    partitions: NDArray[np.void]
     now: NDArray[np.void]
-    capacity: Floats  # rows of: from when, CPUs, GPUs, memory
+    capacity: Floats  # see `Resources.steps`
     queue: Ints  # from `front` to `back`, by score
     by_plan: Ints  # the running jobs by planned end, latest first
     by_end: Ints  # the running jobs by real end, latest first
@@ -79,16 +83,30 @@ def plus(room: Amounts, job: Record, sign: float) -> Amounts:
 
 
 @compiled_step
-def within_cap(pool: Pool, job: Record) -> bool:
-    """A user's first job always may run, however large."""
-    user = pool.users[job.user]
-    return bool(user.cpus == 0 or user.cpus + job.cpus <= user.cap_cpus)
+def is_allowed(pool: Pool, job: Record) -> bool:
+    """Whether the caps and the nodes in service let a job compete. No cap holds back a first job."""
+    user, partition = pool.users[job.user], pool.partitions[job.partition]
+    if user.jobs and (user.cpus + job.cpus > user.cap_cpus or user.jobs >= user.cap_jobs):
+        return False
+    if partition.cpus and partition.cpus + job.cpus > partition.cap_cpus:
+        return False
+    return bool(job.cpus <= pool.capacity[pool.now[0].step, 4])
 
 
 @compiled_step
-def clears_outage(pool: Pool, job: Record) -> bool:
+def meets_outage(pool: Pool, job: Record, start_ts: float) -> bool:
+    """By the limit, not the plan: an outage would kill a job that outran its plan."""
     now = pool.now[0]
-    return bool(now.ts + job.planned_s <= now.closes_ts)
+    return bool(start_ts < now.opens_ts and start_ts + min(job.limit_s, _OUTAGE_NOTICE_S) > now.closes_ts)
+
+
+@compiled_step
+def _hold(pool: Pool, job: Record, sign: float) -> None:
+    now = pool.now[0]
+    now.cpus, now.gpus, now.mem_mb = plus((now.cpus, now.gpus, now.mem_mb), job, sign)
+    pool.users[job.user].cpus += sign * job.cpus
+    pool.users[job.user].jobs += sign
+    pool.partitions[job.partition].cpus += sign * job.cpus
 
 
 @compiled_step
@@ -113,8 +131,7 @@ def start(pool: Pool, index: int) -> None:
     now, job = pool.now[0], pool.jobs[index]
     job.start_ts = now.ts
     job.planned_end_ts = now.ts + job.planned_running_s
-    now.cpus, now.gpus, now.mem_mb = plus((now.cpus, now.gpus, now.mem_mb), job, 1.0)
-    pool.users[job.user].cpus += job.cpus
+    _hold(pool, job, 1.0)
     at = now.running
     while at and _ends_first(pool, pool.by_end[at - 1], index):
         pool.by_end[at] = pool.by_end[at - 1]
@@ -130,10 +147,9 @@ def finish_next(pool: Pool) -> None:
     now.running -= 1
     index = pool.by_end[now.running]
     job = pool.jobs[index]
-    now.cpus, now.gpus, now.mem_mb = plus((now.cpus, now.gpus, now.mem_mb), job, -1.0)
+    _hold(pool, job, -1.0)
     # Weighing new use up is the same as letting old use decay.
     usage = job.cpus * job.run_s * 2.0 ** min((now.ts - now.origin_ts) / FAIR_SHARE_HALF_LIFE_S, 900)
-    pool.users[job.user].cpus -= job.cpus
     pool.users[job.user].usage += usage
     now.usage += usage
     at, moved = now.running, pool.by_plan[now.running]

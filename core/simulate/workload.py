@@ -1,17 +1,18 @@
 """The recorded attempts, as a replay needs them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import codes_of, floats
-from ..jobs.clock import DAY_S
-from ..jobs.periods import Period
-from .engine import Resources
+from ..jobs.arrays import Ints, codes_of, floats
+from ..jobs.clock import DAY_S, WEEK_S
+from ..jobs.periods import Period, lie_in
+from .resources import Resources
 
 WORKLOAD_COLUMNS = (
-    *("cluster", "job_id", "user", "name", "account", "group", "partition", "domain", "outcome"),
+    *("cluster", "job_id", "user", "name", "account", "group", "partition", "qos", "domain", "outcome"),
     *("is_last", "started", "submit_ts", "eligible_ts", "start_ts", "used_s", "limit_s"),
     *("cpus", "gpus", "nodes", "req_mem_mb", "peak_mem_mb"),
 )
@@ -20,16 +21,13 @@ NO_LIMIT_S = 365.0 * DAY_S
 
 @dataclass(frozen=True)
 class NodePool:
-    """Nodes that the jobs of some partitions compete for. No partitions means all."""
+    """Nodes that the jobs of some partitions compete for."""
 
+    label: str
     cluster: str
     partitions: tuple[str, ...]
     resources: Resources
-    capacity_source: str
-
-    @property
-    def label(self) -> str:
-        return ", ".join(self.partitions) or self.cluster
+    covered: list[Period]
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,10 @@ class Workload:
     Besides WORKLOAD_COLUMNS it has:
     pool       its position in `pools`
     ready_ts   when it became eligible, which its wait is counted from
+    week       of `ready_ts`, counted from `opens_ts`
     pinned     it was running when the window opened, so it only takes up room
     run_s      how long it runs in the replay: for a pinned job, what was left
+    recorded_wait_s   NaN where that is not known, or lies outside the coverage
     """
 
     jobs: pd.DataFrame
@@ -48,16 +48,26 @@ class Workload:
     opens_ts: float
     left_out: dict[str, list[str]]  # for each reason, the job ids
 
+    @cached_property
+    def rows_of_pools(self) -> list[Ints]:
+        return [np.flatnonzero(self.jobs["pool"] == number) for number in range(len(self.pools))]
+
+    def before_week(self, week: int) -> "Workload":
+        return replace(self, jobs=self.jobs[self.jobs["week"] < week])
+
+    def week_begins_ts(self, week: Ints) -> Ints:
+        return np.asarray(self.opens_ts + week * WEEK_S)
+
 
 def workload_of(jobs: pd.DataFrame, pools: list[NodePool], window: Period) -> Workload:
     """Replay what was allocated, for the attempts that held nodes in or after the window."""
     start_ts, used_s = floats(jobs["start_ts"]), floats(jobs["used_s"])
     ready_ts = np.fmin(np.fmax(floats(jobs["submit_ts"]), floats(jobs["eligible_ts"])), start_ts)
-    pool = np.full(len(jobs), -1)
+    pool, covered = np.full(len(jobs), -1, np.int16), np.zeros(len(jobs), bool)
     for number, own in enumerate(pools):
-        in_partitions = jobs["partition"].isin(own.partitions) if own.partitions else True
-        pool[(jobs["cluster"] == own.cluster) & in_partitions] = number
-    largest = np.array([*(own.resources.capacity[:, 1].max() for own in pools), np.inf])
+        rows = np.flatnonzero((jobs["cluster"] == own.cluster) & jobs["partition"].isin(own.partitions))
+        pool[rows], covered[rows] = number, lie_in(own.covered, ready_ts[rows])
+    largest = np.array([*(own.resources.most_cpus for own in pools), np.inf])
     faults = {
         "never started": ~jobs["started"].to_numpy(),
         "no submit time or runtime is recorded": jobs["submit_ts"].isna().to_numpy() | np.isnan(used_s),
@@ -72,8 +82,17 @@ def workload_of(jobs: pd.DataFrame, pools: list[NodePool], window: Period) -> Wo
             left_out[reason] = jobs["job_id"][wanted & faulty].tolist()
         wanted &= ~faulty
     pinned = start_ts < window.start_ts
-    run_s = np.where(pinned, start_ts + used_s - window.start_ts, used_s)
-    table = jobs.assign(pool=pool, ready_ts=ready_ts, pinned=pinned, run_s=run_s)[wanted]
-    table["user_code"] = pd.factorize(codes_of(table["user"]))[0]
-    order = np.lexsort((table["ready_ts"], ~table["pinned"]))
-    return Workload(table.take(order), pools, window.start_ts, left_out)
+    opens_ts = max(window.start_ts, ready_ts[wanted].min()) if wanted.any() else 0.0
+    table = jobs.assign(
+        pool=pool,
+        ready_ts=ready_ts,
+        week=(np.fmax(ready_ts - opens_ts, 0) // WEEK_S).astype(np.int32),
+        pinned=pinned,
+        run_s=np.where(pinned, start_ts + used_s - window.start_ts, used_s),
+        recorded_wait_s=np.where(covered & ~pinned, start_ts - ready_ts, np.nan),
+    )
+    rows = np.flatnonzero(wanted)
+    table = table.take(rows[np.lexsort((ready_ts[rows], ~pinned[rows]))])
+    # Fair share divides the machine among the users who are there, not among all that ever were.
+    table["user_code"] = pd.factorize(codes_of(table["user"]))[0].astype(np.int32)
+    return Workload(table, pools, float(opens_ts), left_out)

@@ -1,4 +1,4 @@
-"""The small tables: clusters, coverage, past imports, domain rules and scenarios."""
+"""The small tables: clusters, coverage, past imports, domain rules, scenarios and change dates."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -92,3 +92,15 @@ def save_scenario(connection: sa.Connection, name: str, settings: dict[str, Any]
     connection.execute(schema.scenarios.delete().where(schema.scenarios.c.name == name))
     if settings is not None:
         connection.execute(schema.scenarios.insert().values(name=name, settings=settings))
+
+
+def load_change_dates(connection: sa.Connection) -> dict[str, float]:
+    table = schema.change_dates
+    return {row.name: row.change_ts for row in connection.execute(table.select().order_by(table.c.change_ts.desc()))}
+
+
+def save_change_date(connection: sa.Connection, name: str, change_ts: float | None) -> None:
+    """Store a date under a name, or delete it with None."""
+    connection.execute(schema.change_dates.delete().where(schema.change_dates.c.name == name))
+    if change_ts is not None:
+        connection.execute(schema.change_dates.insert().values(name=name, change_ts=change_ts))

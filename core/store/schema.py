@@ -19,7 +19,7 @@ from sqlalchemy import (
 from ..jobs.machine import MACHINE_COLUMNS
 from ..jobs.schema import ATTEMPT_NUMBERS, ATTEMPT_TEXT, STEP_NUMBERS, STEP_TEXT
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -131,6 +131,13 @@ scenarios = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("settings", JSON, nullable=False),
+)
+
+change_dates = Table(
+    "change_dates",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("change_ts", Double, nullable=False),
 )
 
 tasks = Table(

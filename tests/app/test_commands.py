@@ -3,11 +3,10 @@
 import csv
 import gzip
 import io
-import json
 
 import pytest
 
-from tests.support import HOUR, SANDBOX, T0, job, run_jobfate, sacct_text
+from tests.support import HOUR, SANDBOX, T0, document, job, run_jobfate, sacct_text
 
 EXPORT = sacct_text(
     [
@@ -23,12 +22,6 @@ def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
     assert run_jobfate("import", "-", "--home", folder, input=EXPORT).returncode == 0
     return folder
-
-
-def document(*arguments):
-    done = run_jobfate(*arguments, "--json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def test_import_reports_its_counts_and_changes_nothing_the_second_time(tmp_path):

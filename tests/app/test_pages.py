@@ -4,7 +4,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from jobfate.app import session
-from jobfate.app.widgets import occupancy_tabs, outcome_tabs, progress
+from jobfate.app.widgets import compare_tabs, occupancy_tabs, outcome_tabs, progress, what_if_tabs
 from tests.support import SANDBOX, import_path, import_rows, import_text, job
 
 VIEWS = [
@@ -21,7 +21,10 @@ VIEWS = [
     ("jobs", {"job": "30"}),
     ("jobs", {"user": "user01"}),
     ("advice", {"source": "A form"}),
-    ("what_if", {"limits": "Scaled"}),
+    *(("what_if", {"scenario": "Custom", "limits": "Scaled", "factor": "2", "tab": tab}) for tab in what_if_tabs.TABS),
+    *(("compare", {"tab": tab}) for tab in compare_tabs.TABS),
+    ("compare", {"what": "Two periods"}),
+    ("compare", {"what": "Two groups", "tab": "By class"}),
     *(("data", {"show": tab}) for tab in ("Import", "Coverage", "Domains", "Past imports")),
 ]
 TITLES = {"jobs": "Find a job", "what_if": "What if"}

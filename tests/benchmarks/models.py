@@ -17,7 +17,7 @@ from jobfate.core.services.demo import open_demo
 from jobfate.core.services.viewer import OPERATOR
 from tests.benchmarks.large_centre import large_centre
 from tests.benchmarks.targets import SHARED_DATA, report
-from tests.support import EVERYTHING, import_path, job_numbered, jobs_in, run_jobfate
+from tests.support import EVERYTHING, import_path, job_numbered, jobs_in, spawn_jobfate
 
 TRACES = ("KTH-SP2", "CEA-Curie", "HPC2N")
 RIVALS = ("request", "last_two", "tree_on_request")
@@ -82,7 +82,7 @@ def speed(scratch):
     home = large_centre(scratch / "large").home
     timeout = jobs_in(Centre(home)).query("outcome == 'timeout'")["job_id"].iloc[25_000]
     began_s = time.perf_counter()
-    run_jobfate("why", timeout, "--home", home, check=True)
+    spawn_jobfate("why", timeout, "--home", home, check=True)
     why_s = time.perf_counter() - began_s
     yield f"jobfate why, on a million jobs: {why_s:.2f} s (target 2 s)", why_s <= 2
     # The server of new processes is small, so the peak that one reports is its own.

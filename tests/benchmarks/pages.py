@@ -25,11 +25,12 @@ VIEWS = [
     "jobs",
 ]
 
-# From the key press to the end of the script's run, or to the last chart's drawing if that is later.
-_STOPWATCH = """() => {
+# From the key press or click to the end of the script's run, or to the last chart's drawing if that is later.
+STOPWATCH = """() => {
     const app = document.querySelector("[data-test-script-state]");
     window.lap = {};
     addEventListener("keydown", event => { if (event.key === "Escape") lap.began ??= performance.now(); }, true);
+    addEventListener("click", () => { lap.began ??= performance.now(); }, true);
     const done = () => requestAnimationFrame(() => { lap.ended = performance.now(); });
     new MutationObserver(() => { lap.ran = app.dataset.testScriptState === "notRunning"; done(); })
         .observe(app, {attributeFilter: ["data-test-script-state"]});
@@ -39,15 +40,19 @@ _STOPWATCH = """() => {
 }"""
 
 
-def _lap_s(visitor, last_day):
-    page = visitor.page
-    for part, number in (("year", last_day.year), ("month", last_day.month), ("day", last_day.day)):
-        page.locator(f"[data-type={part}]").last.press_sequentially(f"{number:02}")
+def lap_s(page, act):
     page.evaluate("window.lap = {}")
-    page.keyboard.press("Escape")
+    act()
     page.wait_for_function("lap.ran && performance.now() - lap.ended > 500")
-    assert last_day.isoformat() in page.url
     return page.evaluate("lap.ended - lap.began") / 1000
+
+
+def _filtering_s(page, last_day):
+    for part, number in (("year", last_day.year), ("month", last_day.month), ("day", last_day.day)):
+        page.locator(f"[data-type={part}]").nth(1).press_sequentially(f"{number:02}")
+    took_s = lap_s(page, lambda: page.keyboard.press("Escape"))
+    assert last_day.isoformat() in page.url
+    return took_s
 
 
 def measure(home):
@@ -57,9 +62,9 @@ def measure(home):
         visitor.page.on("websocket", lambda socket: socket.on("framereceived", lambda data: frames.append(len(data))))
         for view in VIEWS:
             visitor.open(view)
-            visitor.page.evaluate(_STOPWATCH)
-            lap_s = statistics.median(_lap_s(visitor, next(days)) for _ in range(3))
-            yield f"/{view}: {lap_s:.2f} s (target 1 s)", lap_s <= 1
+            visitor.page.evaluate(STOPWATCH)
+            took_s = statistics.median(_filtering_s(visitor.page, next(days)) for _ in range(3))
+            yield f"/{view}: {took_s:.2f} s (target 1 s)", took_s <= 1
         yield f"The largest chart sends {max(frames) / 1e6:.2f} MB (target 2 MB)", max(frames) <= 2e6
 
 

@@ -25,7 +25,7 @@ SOURCES = {
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_five_views(browser, request, tmp_path, source):
     if source == "demo":
-        centre = Centre(shutil.copytree(request.getfixturevalue("demo").home, tmp_path / "home"))
+        centre = Centre(shutil.copytree(request.getfixturevalue("small_demo").home, tmp_path / "home"))
     else:
         centre = Centre(tmp_path / "home")
         import_path(centre, request.getfixturevalue("shared_data") / source)
@@ -60,7 +60,7 @@ def test_the_five_views(browser, request, tmp_path, source):
         visitor.go_to("Models")
         visitor.sees("the prediction is off by")
 
-        visitor.open("what-if?limits=Predicted")
+        visitor.go_to("What if")
         visitor.sees(re.compile("The mean wait .* no job is killed"))
-        visitor.open("what-if?limits=Capped&cap_h=1")
+        visitor.open("what-if?scenario=Custom&limits=Capped&cap_h=1")
         visitor.sees("that completed would be killed")

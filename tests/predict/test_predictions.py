@@ -33,13 +33,6 @@ def explained(centre, job_id):
     return predictions.explain_job(centre, OPERATOR, job_numbered(centre, job_id))
 
 
-@pytest.fixture(scope="module")
-def small_demo(tmp_path_factory):
-    centre = open_demo(tmp_path_factory.mktemp("small"), scale=0.03)
-    training.train(centre, OPERATOR)
-    return centre
-
-
 @pytest.fixture
 def trained(centre):
     import_rows(centre, habits(range(200)))

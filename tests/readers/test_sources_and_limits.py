@@ -18,7 +18,7 @@ from jobfate.core.errors import InputError
 from jobfate.core.readers.json_stream import MAX_NESTING
 from jobfate.core.readers.source import MAX_LINE_CHARS
 from tests.readers.support import read_content, read_path, read_rows
-from tests.support import job, run_jobfate, sacct_text
+from tests.support import job, sacct_text, spawn_jobfate
 
 CONTENT = sacct_text([job(1, JobName="größe"), job(2, JobName="x")]).encode()
 
@@ -63,7 +63,7 @@ def test_a_compressed_file_that_was_cut_is_refused(packer):
 def test_the_command_reads_latin_1_from_a_pipe_in_an_ascii_locale(tmp_path):
     (tmp_path / "jobs").write_bytes(gzip.compress(CONTENT.decode().encode("latin-1")))
     with (tmp_path / "jobs").open("rb") as file:
-        done = run_jobfate("import", "-", "--json", stdin=file, env=os.environ | {"LC_ALL": "C"})
+        done = spawn_jobfate("import", "-", "--json", stdin=file, env=os.environ | {"LC_ALL": "C"})
     report = json.loads(done.stdout)
     assert (report["attempts_added"], report["rows_rejected"]) == (2, 0)
 

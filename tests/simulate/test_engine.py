@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from jobfate.core.jobs.periods import Period
 from jobfate.core.simulate.backfill import BACKFILLS
-from jobfate.core.simulate.engine import Policy, Resources, make_jobs, replay
+from jobfate.core.simulate.engine import Policy, make_jobs, replay
 from jobfate.core.simulate.orders import ORDERS
+from jobfate.core.simulate.resources import Resources
 
 TEN_CPUS = Resources.constant(10)
 
@@ -51,8 +52,45 @@ def test_only_jobs_that_end_in_time_start_before_an_outage():
 def test_a_job_held_by_its_users_cap_blocks_nobody():
     jobs = make_jobs(*np.array([(0, 100, 100, 4), (1, 100, 100, 4), (2, 500, 500, 6)], float).T)
     jobs["user"] = [0, 0, 1]
-    replay(jobs, Resources(TEN_CPUS.capacity, user_cap_cpus=np.array([5.0, 10])), Policy(backfill="none"))
+    replay(jobs, Resources(TEN_CPUS.capacity, user_caps=np.array([[5.0, 9], [10, 9]])), Policy(backfill="none"))
     assert jobs["start_ts"].tolist() == [0, 100, 2]
+
+
+def test_a_cap_on_running_jobs_and_a_partitions_own_nodes_hold():
+    jobs = make_jobs(*np.array([(0, 100, 100, 2)] * 4, float).T)
+    jobs["user"], jobs["partition"] = [0, 0, 1, 2], [0, 0, 1, 1]
+    capped = Resources(TEN_CPUS.capacity, user_caps=np.array([[np.inf, 1]]), partition_cpus=np.array([np.inf, 3]))
+    replay(jobs, capped, Policy())
+    assert jobs["start_ts"].tolist() == [0, 100, 0, 100]
+
+
+def test_a_job_waits_for_nodes_that_are_down_and_blocks_nobody():
+    resources = Resources(np.array([[-np.inf, 4, np.inf, np.inf], [500, 10, np.inf, np.inf]]))
+    assert starts([(0, 10, 10, 8), (1, 900, 900, 2)], resources, backfill="none") == [500, 1]
+
+
+def test_a_usable_share_comes_in_whole_nodes_and_lets_a_larger_job_run_alone():
+    resources = Resources(TEN_CPUS.capacity, usable=np.array([[-np.inf, 0.5]]), node_cpus=2)
+    assert starts([*[(0, 10, 10, 2)] * 4, (1, 10, 10, 10)], resources) == [0, 0, 0, 10, 20]
+
+
+def test_a_short_plan_does_not_let_a_job_run_into_an_outage():
+    jobs = make_jobs(*np.array([(0, 150, 150, 1)], float).T)
+    jobs["planned_s"] = 10
+    replay(jobs, Resources(TEN_CPUS.capacity, [Period(100, 200)]), Policy())
+    assert jobs["start_ts"].tolist() == [200]
+
+
+@pytest.mark.parametrize(
+    ("order", "first"), [("fcfs", 1), ("spt", 2), ("sqf", 3), ("saf", 4), ("wfp3", 2), ("unicef", 4), ("fairshare", 2)]
+)
+def test_each_order_picks_the_job_that_its_score_favours(order, first):
+    """Worked by hand: no two of the waiting jobs fit together, and job 1's user has used the machine."""
+    rows = [(0, 1000, 1000, 100), (1, 900, 900, 90), (2, 100, 100, 100), (3, 800, 800, 51), (4, 110, 110, 52)]
+    jobs = make_jobs(*np.array(rows, float).T)
+    jobs["user"] = [0, 0, 1, 1, 1]
+    replay(jobs, Resources.constant(100), Policy(order))
+    assert jobs["start_ts"].tolist().index(1000) == first
 
 
 drawn_jobs = st.lists(
@@ -67,9 +105,9 @@ drawn_jobs = st.lists(
 def test_every_job_runs_after_its_submission_and_nothing_is_overbooked(drawn, order, backfill, guard_s):
     ready_ts, run_s, spare_s, cpus, gpus, planned_s = np.array(sorted(drawn), float).T
     jobs = make_jobs(ready_ts, run_s, run_s + spare_s, cpus)
-    jobs["gpus"], jobs["user"] = gpus, cpus % 3
+    jobs["gpus"], jobs["user"], jobs["mem_mb"] = gpus, cpus % 3, spare_s
     jobs["planned_s"] = jobs["planned_running_s"] = np.minimum(planned_s, jobs["limit_s"])
-    capacity = np.array([[-np.inf, 10, 3, np.inf], [1500, 14, 3, np.inf]])
+    capacity = np.array([[-np.inf, 10, 3, 2000], [1500, 14, 3, 2000]])
     replay(jobs, Resources(capacity, [Period(4000, 4500)]), Policy(order, backfill, guard_s))
 
     start_ts = jobs["start_ts"]
@@ -79,6 +117,7 @@ def test_every_job_runs_after_its_submission_and_nothing_is_overbooked(drawn, or
         running = (start_ts <= moment_ts) & (moment_ts < start_ts + run_s)
         assert cpus[running].sum() <= (10 if moment_ts < 1500 else 14)
         assert gpus[running].sum() <= 3
+        assert spare_s[running].sum() <= 2000
 
 
 @pytest.mark.parametrize("log", ["KTH-SP2.easy", "KTH-SP2.sjbf-clairvoyant", "CTC-SP2.easy-clairvoyant"])

@@ -15,7 +15,7 @@ from jobfate.core.jobs.domains import DomainRule
 from jobfate.core.store import catalog, schema, tasks
 from jobfate.core.store.attempts import attempts_since
 from tests.store.support import content, import_batches, running, step, stored
-from tests.support import import_path, import_rows, job, jobs_in, run_jobfate, sacct_text
+from tests.support import import_path, import_rows, job, jobs_in, sacct_text, spawn_jobfate
 
 BEFORE = {"1": "running"}
 AFTER = {"1": "completed", "2": "completed"}
@@ -76,7 +76,7 @@ def test_a_full_disk_leaves_nothing_and_says_so(centre, export):
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (700_000, 700_000))
     centre.database.close()  # which empties SQLite's log
 
-    done = run_jobfate("import", "--home", centre.home, export, preexec_fn=limit)
+    done = spawn_jobfate("import", "--home", centre.home, export, preexec_fn=limit)
 
     assert done.returncode == 1
     assert "disk has room" in done.stderr

@@ -1,7 +1,7 @@
 """A model's scores in words, for the page and the command alike."""
 
-from ..core.jobs.units import say_count, say_duration, say_share
-from ..core.predict.evaluation import Evaluation
+from ...core.jobs.units import say_count, say_duration, say_share
+from ...core.predict.evaluation import Evaluation
 
 SERVED_LABELS = {
     "served": "The default, as it serves",

@@ -2,9 +2,9 @@
 
 import difflib
 
-from ..core.jobs.sbatch import with_options
-from ..core.jobs.units import known, say_duration, say_share
-from ..core.services.advice import Advised
+from ...core.jobs.sbatch import with_options
+from ...core.jobs.units import known, say_duration, say_share
+from ...core.services.advice import Advised
 
 
 def advice_headline(found: Advised) -> str:

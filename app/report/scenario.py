@@ -1,0 +1,46 @@
+"""A scenario beside its baseline."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ...core.jobs.classes import CLASS_LABELS
+from ...core.jobs.filters import JobFilter
+from ...core.services import inventory, replays, whatif
+from ...core.services.centre import Centre
+from ...core.services.viewer import Viewer
+from ...core.services.whatif import WhatIf
+from ...core.simulate.results import Figures
+from ..charts.comparison import paired_outcomes
+from ..charts.style import Look
+from ..charts.what_if import fit_chart, timelines_chart, wait_bands_chart
+from ..words import replay as words
+from ..words.cells import in_words
+from .document import Section, html
+
+
+def scenario_report(
+    centre: Centre, viewer: Viewer, chosen: JobFilter, name: str, result: WhatIf, columns: Mapping[str, Figures]
+) -> str:
+    """`columns` has the baseline, the scenario, and any others that stand beside them."""
+    look, field = Look(False, centre.zone()), inventory.default_class(centre, viewer, chosen.cluster)
+    tally = pd.DataFrame([figures.outcomes for figures in columns.values()])
+    opening = [words.describe(result.settings, result.baseline_settings), words.certainty(result)]
+    saved = [words.savings(result)] if result.scenario.jobs_saved_at_most else []
+    winners = [
+        in_words(whatif.winners(result, by), {"label": label, **words.WINNER_COLUMNS})
+        for by, label in ((field, CLASS_LABELS[field]), ("size", "CPUs"))
+    ]
+    later = words.later_trust(replays.later_fit(centre, viewer, result.stage))
+    pools = in_words(words.pools_table(result), words.POOL_COLUMNS)
+    timelines = timelines_chart(whatif.timelines(result, field), (words.BASELINE, "Scenario"), look)
+    sections = [
+        Section("", [*opening, words.trust(result.fit), words.figures_table(columns), *saved]),
+        Section("How jobs end", [paired_outcomes(tally, list(columns), look)]),
+        Section("How long they wait", [wait_bands_chart(columns, look)]),
+        Section("Who wins and who loses", [*winners, words.WINNER_NOTE]),
+        Section("The machine and its queue", [timelines]),
+        Section("How far to trust it", [fit_chart(result.fit, look), later, pools]),
+        Section("Method", [words.METHOD, " ".join(words.notes(result, look.zone))]),
+    ]
+    return html(centre, viewer, chosen, f"What if: {name}", words.headline(result), sections)

@@ -1,0 +1,111 @@
+"""A comparison of two periods or two groups."""
+
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from ...core.analysis.comparison import MEASURES
+from ...core.analysis.contrast import FEWEST_WEEKS, Contrast
+from ...core.jobs.classes import CLASS_LABELS, Classes
+from ...core.jobs.clock import say_period
+from ...core.jobs.units import known, say_count, say_duration, say_share
+from ...core.services.compare import Compared, Sides
+from .cells import NOTHING, say_signed
+
+LABELS = {name: measure.label for name, measure in MEASURES.items()} | {"utilization": "Utilization"}
+METHOD = (
+    "These are recorded figures. “Like for like” compares jobs only with others of the same band of sizes and "
+    "partition: over two periods those of the same user, and for two groups those of the same week. The rest of a "
+    "difference comes from who was running. Its interval allows for one user's jobs being alike, and for weeks "
+    "differing anyway, and is widened so that all intervals in a table hold at once 95 times in 100. A clear change "
+    "is one whose interval leaves out zero. It does not show that your change was the cause: anything else that "
+    "happened at that time counts too."
+)
+
+_LEAST_MATCHED_SHARE = 0.5
+
+
+def say_value(measure: str, value: float) -> str:
+    if not known(value):
+        return NOTHING
+    return say_duration(value) if measure.endswith("_s") else say_share(value, 1)
+
+
+def _difference(measure: str, amount: float, unit: str = " points") -> str:
+    if not known(amount):
+        return NOTHING
+    return say_signed(amount, say_duration(abs(amount)) if measure.endswith("_s") else f"{abs(amount) * 100:.1f}{unit}")
+
+
+def _like_for_like(measure: str, found: Contrast) -> str:
+    ends = (_difference(measure, end, "") for end in (found.lower, found.upper))
+    return _difference(measure, found.like_for_like) + (" ({} to {})".format(*ends) if known(found.lower) else "")
+
+
+def verdict(found: Contrast, sides: Sides) -> str:
+    if not known(found.lower):
+        return "Cannot tell"
+    if not found.is_clear:
+        return f"No clear {'difference' if sides.field else 'change'}"
+    return "Clearly higher" if found.like_for_like > 0 else "Clearly lower"
+
+
+def headline(result: Compared) -> str:
+    sides, measures = result.sides, result.measures
+    if not any(known(found.lower) for found in measures.values()):
+        return f"This cannot be judged: that needs like jobs of several users, and {FEWEST_WEEKS} weeks on each side."
+    clear = []
+    for name, found in measures.items():
+        if found.is_clear:
+            first, second = say_value(name, found.first), say_value(name, found.second)
+            way = ("higher" if found.like_for_like > 0 else "lower") + " like for like"
+            values = f"{second} against {first}" if sides.field else f"from {first} to {second}"
+            clear.append(f"{LABELS[name].lower()} ({values}, {way})")
+    noun = "difference" if sides.field else "change"
+    if not clear:
+        return f"No clear {noun}: what differs is within what users and weeks differ by anyway."
+    whose = f" for {sides.labels[1]} against {sides.labels[0]}" if sides.field else ""
+    unclear = [LABELS[name].lower() for name in ("success_rate", "mean_wait_s") if not measures[name].is_clear]
+    rest = f" No clear {noun} in {' or '.join(unclear)}." if unclear else ""
+    return f"A clear {noun}{whose} in {' and '.join(clear)}.{rest}"
+
+
+def measures_table(result: Compared) -> pd.DataFrame:
+    rows: list[tuple[str, ...]] = [
+        (
+            *(LABELS[name], say_value(name, found.first), say_value(name, found.second)),
+            *(_difference(name, found.from_mix if name in MEASURES else float("nan")), _like_for_like(name, found)),
+            verdict(found, result.sides),
+        )
+        for name, found in result.measures.items()
+    ]
+    rows.insert(3, ("Median wait", *(say_value("_s", wait_s) for wait_s in result.median_wait_s), *[NOTHING] * 3))
+    first, second = column_names(result.sides)
+    return pd.DataFrame(rows, columns=["Recorded", first, second, "From who was running", "Like for like", "Verdict"])
+
+
+def classes_table(sides: Sides, classes: Classes, found: list[dict[str, Contrast]], measure: str) -> pd.DataFrame:
+    rows = [
+        (
+            *(label, say_value(measure, own[measure].first), say_value(measure, own[measure].second)),
+            *(_like_for_like(measure, own[measure]), verdict(own[measure], sides)),
+        )
+        for label, own in zip(classes.labels, found, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=[CLASS_LABELS[classes.field], *column_names(sides), "Like for like", "Verdict"])
+
+
+def column_names(sides: Sides) -> list[str]:
+    """A group may be named like a column, so it is lettered."""
+    return [f"{letter}: {label}" if sides.field else label for letter, label in zip("AB", sides.labels, strict=True)]
+
+
+def notes(result: Compared, zone: ZoneInfo) -> list[str]:
+    sides = result.sides
+    found = [
+        f"{label}: {say_count(jobs, 'job')}{'' if sides.field else f', {say_period(own.window, zone)}'}."
+        for label, jobs, own in zip(sides.labels, result.jobs, sides.filters, strict=True)
+    ]
+    if (matched := result.measures["success_rate"].matched_share) < _LEAST_MATCHED_SHARE:
+        found.append(f"Only {say_share(matched)} of the jobs have their like on the other side.")
+    return found

@@ -1,0 +1,119 @@
+"""The workload on its calibrated machine, and its replays. Each is worked out once."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..jobs.clock import day_of, day_start_ts
+from ..jobs.filters import JobFilter
+from ..jobs.periods import Period
+from ..predict.model import QUANTILE_COLUMNS
+from ..simulate.calibration import calibrated_pools, with_standstills
+from ..simulate.reruns import RERUN_COLUMNS, Reruns, find_reruns
+from ..simulate.run import run_scenario
+from ..simulate.scenario import Scenario
+from ..simulate.trust import Fit, fit_of, fit_on_later_weeks
+from ..simulate.workload import WORKLOAD_COLUMNS, Workload, workload_of
+from . import predictions, training
+from .centre import Centre, remembered
+from .node_pools import pools_of
+from .viewer import Viewer
+
+RECENT_ATTEMPTS = 120_000
+
+_RERUNS_AMONG = 1_000_000
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a replay runs on. All jobs of these clusters in this period compete."""
+
+    cluster: tuple[str, ...]
+    window: Period
+    calibrate: bool
+
+    @classmethod
+    def of(cls, chosen: JobFilter, calibrate: bool = True) -> "Stage":
+        return cls(chosen.cluster, chosen.window, calibrate)
+
+    @property
+    def jobs(self) -> JobFilter:
+        return JobFilter(self.cluster).during(self.window)
+
+
+def baseline_of(centre: Centre) -> Scenario:
+    """The centre's own policy, with the requested limits."""
+    return Scenario(order=centre.settings.queue_order, backfill=centre.settings.backfill)
+
+
+@remembered
+def recent_period(centre: Centre, viewer: Viewer, chosen: JobFilter) -> JobFilter:
+    """Without a first date, whole days with about the last RECENT_ATTEMPTS, so that a replay answers at once."""
+    arrived_ts = centre.data(viewer).load_present(Stage.of(chosen).jobs, ["arrived_ts"])["arrived_ts"].dropna()
+    if np.isfinite(chosen.since_ts) or len(arrived_ts) <= RECENT_ATTEMPTS:
+        return chosen
+    from_ts, zone = np.partition(arrived_ts, -RECENT_ATTEMPTS)[-RECENT_ATTEMPTS], centre.zone()
+    return replace(chosen, since_ts=day_start_ts(day_of(from_ts, zone), zone))
+
+
+@remembered
+def _recorded(centre: Centre, viewer: Viewer, stage: Stage) -> Workload:
+    data = centre.data(viewer)
+    pools = [pool for name in data.clusters(stage.jobs) for pool in pools_of(centre, viewer, name, stage.calibrate)]
+    found = workload_of(data.load_present(stage.jobs, WORKLOAD_COLUMNS), pools, stage.window)
+    return with_standstills(found) if stage.calibrate else found
+
+
+@remembered
+def workload(centre: Centre, viewer: Viewer, stage: Stage) -> Workload:
+    found = _recorded(centre, viewer, stage)
+    return replace(found, pools=calibrated_pools(found, baseline_of(centre))) if stage.calibrate else found
+
+
+def with_predictions(centre: Centre, viewer: Viewer, plain: Workload, scenario: Scenario) -> Workload:
+    """With the columns that predicted rules read. Each job's are from a model that knew only its past."""
+    if not scenario.needs_predictions:
+        return plain
+    jobs, known = plain.jobs, predictions.trusted(centre, viewer).reindex(plain.jobs.index)
+    stated = centre.data(viewer).machine.partitions.set_index(["cluster", "partition"])["max_limit_s"].dropna()
+    by_partition = jobs.groupby(["cluster", "partition"])["limit_s"]
+    # Without a stated maximum, only what has run in a partition is known to be allowed.
+    longest_s = np.array([stated.get(key, seen_s) for key, seen_s in by_partition.max().items()])
+    columns = {
+        "predicted_s": known[QUANTILE_COLUMNS[scenario.predicted_quantile]],
+        "predicted_mem_mb": known["memory_bound_mb"],
+        "timeout_probability": known["timeout_probability"],
+        "max_limit_s": longest_s[by_partition.ngroup()],
+    }
+    return replace(plain, jobs=jobs.assign(**columns))
+
+
+def replayed(centre: Centre, viewer: Viewer, stage: Stage, scenario: Scenario) -> pd.DataFrame:
+    """Every job of the stage, as `run_scenario` leaves it."""
+    model = training.model_name(centre) if scenario.needs_predictions else None
+    return _replayed(centre, viewer, stage, scenario.as_replayed, model)
+
+
+@remembered
+def _replayed(centre: Centre, viewer: Viewer, stage: Stage, scenario: Scenario, _model: str | None) -> pd.DataFrame:
+    return run_scenario(with_predictions(centre, viewer, workload(centre, viewer, stage), scenario), scenario)
+
+
+@remembered
+def fit(centre: Centre, viewer: Viewer, stage: Stage) -> Fit:
+    return fit_of(workload(centre, viewer, stage), replayed(centre, viewer, stage, baseline_of(centre)))
+
+
+@remembered
+def later_fit(centre: Centre, viewer: Viewer, stage: Stage) -> Fit | None:
+    """On weeks that a second calibration did not see."""
+    return fit_on_later_weeks(_recorded(centre, viewer, stage), baseline_of(centre)) if stage.calibrate else None
+
+
+@remembered
+def reruns(centre: Centre, viewer: Viewer, stage: Stage) -> Reruns:
+    """From the stage's period, and from before it, since reruns are rare."""
+    data = centre.data(viewer)
+    jobs = data.load_present(JobFilter(stage.cluster, until_ts=stage.window.end_ts), RERUN_COLUMNS)
+    return find_reruns(jobs.tail(max(_RERUNS_AMONG, 2 * len(workload(centre, viewer, stage).jobs))))

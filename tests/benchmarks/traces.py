@@ -1,0 +1,27 @@
+"""The public traces and the demo, each with its model. BENCH_HOMES names a folder that keeps them between runs."""
+
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from jobfate.core.services import training
+from jobfate.core.services.centre import Centre
+from jobfate.core.services.demo import open_demo
+from jobfate.core.services.viewer import OPERATOR
+from tests.benchmarks.targets import SHARED_DATA
+from tests.support import import_path, jobs_in
+
+TRACES = ("KTH-SP2", "CEA-Curie", "HPC2N")
+
+_scratch = tempfile.TemporaryDirectory()
+HOMES = Path(os.environ.get("BENCH_HOMES") or _scratch.name)
+
+
+@cache
+def trained_centre(name):
+    centre = open_demo(HOMES) if name == "demo" else Centre(HOMES / name)
+    if jobs_in(centre).empty:
+        import_path(centre, SHARED_DATA / "traces" / f"{name}.swf.gz")
+    training.train(centre, OPERATOR, if_needed=True)
+    return centre
