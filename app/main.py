@@ -1,30 +1,36 @@
-"""The entry script: navigation, the filter bar, and then the chosen page."""
+"""The entry script: sign-in, navigation, the filter bar, and then the chosen page."""
 
 import streamlit as st
 
-from jobfate.app.session import ROOT, Visit, begin_visit, served_centre
+from jobfate.app.auth.sign_in import sign_in_page, signed_in_viewer
+from jobfate.app.session import ROOT, Visit, begin_visit, served
 from jobfate.app.text import markdown
+from jobfate.app.widgets.account import account, as_switched
 from jobfate.app.widgets.filter_bar import filter_bar
 from jobfate.app.widgets.frame import freshness, welcome
-from jobfate.app.widgets.links import navigation
+from jobfate.app.widgets.links import navigation, no_navigation
 from jobfate.core.errors import JobfateError
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.services.inventory import inventory
-from jobfate.core.services.viewer import OPERATOR
 
 st.set_page_config(page_icon=ROOT / "assets" / "icon.svg", layout="wide", initial_sidebar_state=210)
 st.logo(ROOT / "assets" / "logo.svg", icon_image=ROOT / "assets" / "icon.svg", size="large")
 st.query_params.pop("token", None)  # it is in a cookie now, and must not travel with shared links
 
-page = navigation()
-st.set_page_config(page_title=f"{page.title} · jobfate")
+centre, door = served()
 try:
-    centre = served_centre()
-    known, zone = inventory(centre, OPERATOR), centre.zone()
-    chosen = filter_bar(known, zone) if known.attempts else JobFilter()
-    visit = Visit(centre, OPERATOR, known, zone, chosen)
+    if not (viewer := signed_in_viewer(door, centre.settings)):
+        no_navigation()
+        sign_in_page()
+        st.stop()
+    viewer = as_switched(viewer, door)
+    page = navigation(viewer)
+    st.set_page_config(page_title=f"{page.title} · jobfate")
+    known, zone = inventory(centre, viewer), centre.zone()
+    visit = Visit(centre, viewer, filter_bar(known, zone) if known.attempts else JobFilter(), known, zone)
     begin_visit(visit)
     freshness(visit)
+    account(visit, door)
     if known.attempts or page.title == "Data":
         page.run()
     else:

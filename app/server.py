@@ -1,6 +1,7 @@
 """Starts the dashboard."""
 
 import ctypes
+import hmac
 import os
 import socket
 import sys
@@ -13,6 +14,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -21,10 +23,12 @@ from ..core.errors import JobfateError
 from ..core.jobs.filters import JobFilter
 from ..core.services import overview
 from ..core.services.centre import Centre
-from ..core.services.tasks import start_task
-from ..core.services.training import trained
-from ..core.services.viewer import OPERATOR
-from .auth import TokenGate, token_of, write_private
+from ..core.services.training import keep_trained
+from ..core.services.viewer import ANYONE, OPERATOR
+from ..core.store.files import write_private
+from .api.routes import routes
+from .auth.door import Door, oidc_secrets
+from .auth.gate import Gate
 from .session import ROOT, use_centre
 
 FIRST_PORT = 8501
@@ -32,38 +36,46 @@ FIRST_PORT = 8501
 _PORTS_TRIED = 100
 _FIRST_PAGE_S = 6
 # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX
-_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20, -8: 1}
+_MALLOC_OPTIONS = {-1: 64 << 20, -3: 32 << 20, -8: 1}
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
 _EVERY_ADDRESS = {"0.0.0.0", "::"}
 
 
 def serve(
-    centre: Centre, host: str, port: int | None, open_browser: bool, announce: Callable[[str], None], train: bool
+    centre: Centre, door: Door, host: str, port: int | None, open_browser: bool, announce: Callable[[str], None]
 ) -> None:
-    """Serve until interrupted. `announce` gets the address once it answers; `train` sees to a model."""
-    port, token = _free_port(host, port), token_of(centre.home)
+    """Serve until interrupted. `announce` gets the address once it answers."""
+    port, settings = _free_port(host, port), centre.settings
     name = socket.gethostname() if host in _EVERY_ADDRESS else host
-    address = f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}"
+    address = (settings.public_url or f"http://{f'[{name}]' if ':' in name else name}:{port}").rstrip("/")
+    address += f"/?token={door.token}" if door.token else "/"
 
     def when_listening() -> None:
         _await_listener("localhost" if host in _EVERY_ADDRESS else host, port)
         announce(address)
-        if open_browser:
+        if open_browser and not settings.public_url:
             _open_in_browser(centre.home, address)
-        _warm_up(centre, train)
+        _warm_up(centre, is_shared=door.auth in {"oidc", "proxy"})
 
-    use_centre(centre)
+    use_centre(centre, door)
     threading.Thread(target=when_listening, daemon=True).start()
-    hosts = [*_LOOPBACK_NAMES, name, *centre.settings.allowed_hosts]
+    # Servers that share a database accept each other's sign-ins.
+    cookie_secret = hmac.new(centre.database.secret().encode(), b"cookies", "sha256").hexdigest()
     config = dict(_bundled_config()) | {
         "server.address": host,
         "server.port": port,
-        "server.allowedHosts": hosts,
-        "browser.serverAddress": name,
+        "server.baseUrlPath": door.base_path,
+        "server.allowedHosts": [*_LOOPBACK_NAMES, name, urlsplit(address).hostname, *settings.allowed_hosts],
+        "browser.serverAddress": urlsplit(address).hostname,
     }
     _stay_offline()
     reuse_memory()
-    st.App(ROOT / "app" / "main.py", middleware=[Middleware(TokenGate, token=token, port=port)]).run(config=config)
+    st.App(
+        ROOT / "app" / "main.py",
+        secrets=oidc_secrets(settings, cookie_secret) if door.auth == "oidc" else None,
+        routes=routes(centre, door),
+        middleware=[Middleware(Gate, door=door, settings=settings, port=port)],
+    ).run(config=config)
 
 
 def _bundled_config() -> Iterator[tuple[str, Any]]:
@@ -117,16 +129,16 @@ def _open_in_browser(home: Path, address: str) -> None:
     """Through a private file, since a command line with the token would show in `ps`."""
     if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
         page = home / "open.html"
-        write_private(page, f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">')
+        write_private(page, f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">'.encode())
         webbrowser.open(page.as_uri())
 
 
-def _warm_up(centre: Centre, train: bool) -> None:
+def _warm_up(centre: Centre, is_shared: bool) -> None:
     """Work out the first page while the browser loads, and only then what later pages need."""
     with suppress(JobfateError):  # the page will say it
-        overview.attention(centre, OPERATOR, JobFilter())
+        overview.attention(centre, ANYONE if is_shared else OPERATOR, JobFilter())
         time.sleep(_FIRST_PAGE_S)
-        if train and not trained(centre):
-            start_task(centre, OPERATOR, "train", {})
+        if centre.is_demo:
+            keep_trained(centre)
     for module in ("sksurv.nonparametric", "shap"):
         import_module(module)

@@ -6,43 +6,35 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
-from ..core.jobs.filters import JobFilter
 from ..core.services.centre import Centre
 from ..core.services.inventory import Inventory
-from ..core.services.viewer import Viewer
+from .auth.door import Door
 from .charts.style import Look
+from .question import Question
 
 ROOT = Path(__file__).resolve().parents[1]
 
-_served: list[Centre] = []
+_served: list[tuple[Centre, Door]] = []
 
 
 @dataclass(frozen=True)
-class Visit:
+class Visit(Question):
     """One run of a page."""
 
-    centre: Centre
-    viewer: Viewer
     inventory: Inventory
     zone: ZoneInfo
-    chosen: JobFilter
-
-    @property
-    def asking(self) -> tuple[Centre, Viewer, JobFilter]:
-        """The first arguments of most services."""
-        return self.centre, self.viewer, self.chosen
 
     @property
     def look(self) -> Look:
         return Look(dark=st.context.theme.type == "dark", zone=self.zone)
 
 
-def use_centre(centre: Centre) -> None:
-    """Set the centre that this process serves."""
-    _served[:] = [centre]
+def use_centre(centre: Centre, door: Door) -> None:
+    """Set what this process serves."""
+    _served[:] = [(centre, door)]
 
 
-def served_centre() -> Centre:
+def served() -> tuple[Centre, Door]:
     return _served[0]
 
 

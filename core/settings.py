@@ -3,9 +3,10 @@
 import os
 import tomllib
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -49,6 +50,28 @@ class Settings(BaseSettings):
         description="`cpus`, `nodes` and `gpus` by cluster name. They replace what node lists, "
         "file headers and peak use say.",
     )
+    auth: Literal["token", "oidc", "proxy"] = Field("token", description="How people [sign in](centre.md).")
+    public_url: str | None = Field(
+        None,
+        pattern=r"^https?://[^/?#\s]+(/[\w./-]*)?$",
+        description="The address behind a proxy, such as `https://hpc.example.org/jobfate`.",
+    )
+    oidc_url: str = Field("", description="The provider's issuer, or its `.well-known/openid-configuration`.")
+    oidc_client_id: str = Field("", description="As registered with the provider.")
+    oidc_client_secret: SecretStr = Field(SecretStr(""), description="Likewise.")
+    oidc_scope: str = Field("openid profile", description="What to ask the provider for.")
+    oidc_user_claim: str = Field("preferred_username", description="The claim with the Slurm user name.")
+    oidc_groups_claim: str = Field("groups", description="The claim with the groups.")
+    proxy_secret: SecretStr = Field(SecretStr(""), description="What the proxy sends as `X-Jobfate-Secret`.")
+    proxy_user_header: str = Field("X-Remote-User", description="The header with the Slurm user name.")
+    proxy_groups_header: str = Field(
+        "", description="A header with groups, parted by commas. The proxy must always set it."
+    )
+    user_suffix: str = Field("", description="Taken off the end of a signed-in name, such as `@example.org`.")
+    admins: list[str] = Field([], description="User names, and groups as `@name`.")
+    managers: list[str] = Field([], description="Likewise.")
+    account_leads: dict[str, list[str]] = Field({}, description="Likewise, by account.")
+    api_requests_a_minute: int = Field(120, gt=0, description="For each user.")
     allowed_hosts: list[str] = Field(
         [], description="Host names, besides loopback, under which browsers reach the server."
     )

@@ -9,8 +9,8 @@ from jobfate.app.widgets.frame import answer, choice, nothing
 from jobfate.app.widgets.links import plain_chart
 from jobfate.app.widgets.progress import model_ready
 from jobfate.app.widgets.request_form import request_form
-from jobfate.app.words.advice import advice_headline, advice_notes, sbatch_lines, script_diff
-from jobfate.core.jobs.sbatch import with_options
+from jobfate.app.words.advice import advice_headline, advice_notes
+from jobfate.core.jobs.sbatch import sbatch_lines, script_diff, with_options
 from jobfate.core.services.advice import DEFAULT_RISK, advise
 
 RISKS = {0.01: "1 in 100", 0.02: "1 in 50", DEFAULT_RISK: "1 in 20", 0.1: "1 in 10", 0.2: "1 in 5"}
@@ -30,11 +30,11 @@ if not found.advice.options:
     nothing(markdown(found.advice.notes[0]))
     st.stop()
 answer(advice_headline(found))
-st.code("\n".join(sbatch_lines(found)), language=None)
+st.code("\n".join(sbatch_lines(found.advice.options)), language=None)
 for note in advice_notes(found):
     st.caption(f":material/info: {markdown(note)}")
 plain_chart(risk_chart(found.advice, found.request.limit_s, visit.look), "The chance of reaching each time limit")
-if script and (diff := script_diff(script, found, "your script")):
+if script and (diff := script_diff(script, found.advice.options, "your script")):
     st.code(diff, language="diff")
     corrected = with_options(script, found.advice.options)
     st.download_button("The corrected script", corrected, "job.sh", on_click="ignore", icon=":material/download:")

@@ -20,6 +20,7 @@ REAL_PARTS = {"browser", "postgres", "slurm"}
 def _no_outside_settings(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("JOBFATE_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("JOBFATE_HOME", str(tmp_path / "default-home"))
 
 

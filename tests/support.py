@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,11 @@ JOBFATE = Path(sys.executable).with_name("jobfate")
 EVERYTHING = JobFilter()
 T0 = 1_767_571_200  # Monday 5 January 2026, 00:00 UTC
 HOUR = 3600
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def job(job_id, submit=0, wait=0, ran=HOUR, **fields):
@@ -72,11 +78,11 @@ def jobs_in(centre):
 
 def job_numbered(centre, job_id):
     found = find_jobs(centre, OPERATOR, str(job_id))
-    return job_of(centre, found, found["job_key"].iloc[-1])
+    return job_of(centre, OPERATOR, found, found["job_key"].iloc[-1])
 
 
 def why(centre, job_id):
-    return verdict(centre, job_numbered(centre, job_id))
+    return verdict(centre, OPERATOR, job_numbered(centre, job_id))
 
 
 def run_jobfate(*arguments, input=""):  # noqa: A002
@@ -106,4 +112,4 @@ def document(*arguments):
 def spawn_jobfate(*arguments, **options):
     """The installed command, in a process of its own."""
     command = [str(JOBFATE), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", **{"timeout": 300} | options)

@@ -149,7 +149,8 @@ def _boxes(timeline: Timeline, look: Look, colours: list[str]) -> list[Any]:
     start_ts = boxes["start_ts"].clip(lower=window.start_ts)
     length_s = (boxes["released_ts"].clip(upper=window.end_ts) - start_ts).clip(window.length_s * _THINNEST_BOX_SHARE)
     tips = [
-        f"<b>Job {chart_text(job.job_id)}</b> {chart_text(job.name, 30) if known(job.name) else ''}<br>"
+        f"<b>{f'Job {chart_text(job.job_id)}' if known(job.job_id) else 'A job'}</b> "
+        f"{chart_text(job.name, 30) if known(job.name) else ''}<br>"
         f"{chart_text(job.user)} · {chart_text(timeline.classes.labels[job.code])}<br>"
         f"{OUTCOME_LABELS[job.outcome]} · {say_duration(job.used_s)}"
         + (f" on {say_count(job.cpus, 'CPU')}" if known(job.cpus) else "")

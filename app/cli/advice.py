@@ -2,23 +2,24 @@
 
 import getpass
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...core.errors import InputError
-from ...core.jobs.sbatch import MAX_SCRIPT_CHARS, request_in
+from ...core.jobs.sbatch import MAX_SCRIPT_CHARS, Request, request_in, sbatch_lines, script_diff
+from ...core.services.job import one_job
+from .. import documents
 from .models import ensure_model
-from .options import Json, Question, asks_about_jobs
+from .options import Json, Source, asks_here_or_there
 from .output import say, say_json
-from .questions import one_job
 
 
-@asks_about_jobs
+@asks_here_or_there
 def advise(
-    question: Question,
+    source: Source,
     script: Annotated[
         Path | None, typer.Argument(metavar="[SCRIPT]", help="It is read, never run. - is standard input.")
     ] = None,
@@ -27,35 +28,35 @@ def advise(
     as_json: Json = False,
 ) -> None:
     """Suggest --time and --mem for a job script. It is taken to be yours, unless --user says whose."""
-    from ...core.services import advice
-    from ..words.advice import advice_headline, advice_notes, sbatch_lines, script_diff
-
-    if script and not job:
-        text, name, chosen = _read(script), None if str(script) == "-" else script.name, question.chosen
-        request = request_in(text, chosen.user[0] if chosen.user else getpass.getuser(), name)
-        given = {
-            field: values[0] for field in ("cluster", "account", "partition") if (values := getattr(chosen, field))
-        }
-        request = replace(request, **given)
-    elif job and not script:
-        text, name, request = "", None, advice.request_of(one_job(question, job)[0])
-    else:
+    if bool(script) == bool(job):
         raise InputError("Give either a script, or a past job with --job ID.")
-    ensure_model(question.centre)
-    found = advice.advise(question.centre, question.viewer, request, risk)
-    options, notes = found.advice.options, advice_notes(found)
-    diff = script_diff(text, found, name or "script") if text else ""
+    text, name = (_read(script), None if str(script) == "-" else script.name) if script else ("", None)
+    given = {field: values[0] for field, values in source.names.items() if values and field != "domain"}
+    request = replace(request_in(text, "", name), **given) if script else None  # type: ignore[arg-type]
+    found = _advice(source, request, job, risk)
+    options = {option: value for option, value in (("time", found["time"]), ("mem", found["mem"])) if value}
+    diff = script_diff(text, options, name or "script") if text else ""
     if as_json:
-        figures = {"limit_s": found.advice.limit_s, "timeout_probability": found.advice.timeout_chance}
-        waits = {"wait_as_asked_s": found.wait_as_asked_s, "wait_as_advised_s": found.wait_as_advised_s}
-        say_json(
-            {"time": options.get("time"), "mem": options.get("mem"), **figures, **waits, "notes": notes, "diff": diff}
-        )
+        say_json(found | {"diff": diff})
         return
-    if options:
-        say(advice_headline(found), "bold")
-        say("\n" + "\n".join(sbatch_lines(found)) + "\n")
-    say("\n".join(notes) + (f"\n\n{diff}" if diff else ""))
+    if found["sentence"]:
+        say(found["sentence"], "bold")
+        say("\n" + "\n".join(sbatch_lines(options)) + "\n")
+    say("\n".join(found["notes"]) + (f"\n\n{diff}" if diff else ""))
+
+
+def _advice(source: Source, request: Request | None, job: str | None, risk: float) -> documents.Advice:
+    """A server gets what the script asks for, and never the script."""
+    if source.server:
+        asked = documents.plain(asdict(request) | {"user": request.user or None}) if request else source.filters
+        found: documents.Advice = source.server.get("advice", asked | {"job": job, "risk": risk})
+        return found
+    from ...core.services.advice import request_of
+
+    question = source.question()
+    request = request or request_of(one_job(*question.asking, str(job))[0])
+    ensure_model(question.centre)
+    return documents.advice(question, replace(request, user=request.user or getpass.getuser()), risk)
 
 
 def _read(path: Path) -> str:

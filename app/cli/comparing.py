@@ -9,7 +9,8 @@ import typer
 from ...core.errors import InputError
 from ...core.jobs.clock import parse_moment
 from ...core.jobs.periods import Period
-from .options import Json, Question, Report, asks_about_jobs
+from ..question import Question
+from .options import Json, Report, asks_about_jobs, note_unknown_names
 from .output import note, say, say_json, say_words, write_file
 from .replay import replayed, report_of
 
@@ -47,7 +48,7 @@ def compare(
     from ..report.comparison import comparison_report
     from ..words import comparison as words
 
-    question.note_unknown_names()
+    note_unknown_names(question)
     if not any((change, before, after, groups, first, second)):
         change = next(iter(saved.change_dates(question.centre)), None)
     sides = _sides(question, change, weeks, (before, after), groups, (first, second))
@@ -102,7 +103,7 @@ def report(
         sides = _sides(question, change, weeks, (before, after), groups, (first, second))
         html = comparison_report(*question.asking, sides, change or "")
     else:
-        question.note_unknown_names()
+        note_unknown_names(question)
         html = period_report(*question.asking)
     write_file(output, html)
     if str(output) != "-":

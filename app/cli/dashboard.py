@@ -6,12 +6,20 @@ import typer
 
 from ...core.services.centre import Centre
 from ...core.settings import default_home
+from ..auth.door import Door, door_of
 from .options import Home, open_centre
 from .output import progress_bar, say
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 8501.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the address.")]
+
+_WHO_GETS_IN = {
+    "token": "Whoever has this address can see every job.",
+    "oidc": "People sign in with the centre's provider.",
+    "proxy": "Only requests from the centre's proxy get in.",
+    "none": "There is no sign-in: whoever reaches this port, on this machine too, is an admin.",
+}
 
 
 def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
@@ -23,19 +31,27 @@ def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = Fa
     with progress_bar() as progress:
         centre = open_demo(home or default_home(), progress)
     say(f"The demo's jobs are synthetic. To ask about them here, add: --home {centre.home}")
-    _serve(centre, host, port, no_browser, train=True)
+    _serve(centre, door_of(centre, None, pseudonyms=False), host, port, no_browser)
 
 
-def serve(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
+def serve(
+    port: Port = None,
+    host: Host = "127.0.0.1",
+    no_browser: NoBrowser = False,
+    auth: Annotated[str | None, typer.Option(help="token, oidc, proxy or none. Default: the setting.")] = None,
+    pseudonyms: Annotated[bool, typer.Option("--pseudonyms", help="Show every visitor only pseudonyms.")] = False,
+    home: Home = None,
+) -> None:
     """Open the dashboard on your own data."""
-    _serve(open_centre(home), host, port, no_browser)
+    centre = open_centre(home)
+    _serve(centre, door_of(centre, auth, pseudonyms), host, port, no_browser)
 
 
-def _serve(centre: Centre, host: str, port: int | None, no_browser: bool, train: bool = False) -> None:
+def _serve(centre: Centre, door: Door, host: str, port: int | None, no_browser: bool) -> None:
     from ..server import serve
 
     def announce(address: str) -> None:
         say(f"\nOpen {address}\n", "bold")
-        say("Whoever has this address can see every job. Stop with Ctrl-C.")
+        say(f"{_WHO_GETS_IN[door.auth]} Stop with Ctrl-C.")
 
-    serve(centre, host, port, not no_browser, announce, train)
+    serve(centre, door, host, port, not no_browser, announce)

@@ -12,7 +12,7 @@ import typer
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
-from . import advice, comparing, dashboard, data, models, questions, replay
+from . import advice, comparing, dashboard, data, keeping, models, questions, replay
 from .options import Home, use_home
 from .output import complain
 
@@ -39,6 +39,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "simulate": replay.simulate,
     "compare": comparing.compare,
     "report": comparing.report,
+    "backup": keeping.backup,
+    "restore": keeping.restore,
+    "token": keeping.token,
+    "login": keeping.login,
+    "forget": keeping.forget,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)

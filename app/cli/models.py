@@ -8,11 +8,14 @@ import typer
 
 from ...core.jobs.units import known, say_count, say_duration, say_memory, say_share
 from ...core.services.centre import Centre
+from ...core.services.job import one_job
 from ...core.services.viewer import OPERATOR
+from .. import documents
+from ..question import Question
 from ..text import csv_text
-from .options import Home, Json, Question, asks_about_jobs, open_centre
+from .options import Home, Json, asks_about_jobs, open_centre
 from .output import note, progress_bar, say, say_json, say_table
-from .questions import JobId, one_job
+from .questions import JobId
 
 
 def train(
@@ -21,7 +24,7 @@ def train(
     home: Home = None,
 ) -> None:
     """Fit the default model, in folds that each know only earlier jobs."""
-    from ...core.services import training
+    from ...core.services import evaluation, training
 
     centre = open_centre(home)
     with progress_bar() as progress:
@@ -30,6 +33,7 @@ def train(
         else:
             facts = training.train(centre, OPERATOR, progress)
             outcome = f"Trained {say_count(len(facts.folds_from_ts), 'fold')} on {say_count(facts.jobs, 'job')}."
+        evaluation.evaluate_ahead(centre)
     if as_json and (serving := training.trained(centre)):
         say_json(asdict(serving) | {"outcome": outcome})
     else:
@@ -95,25 +99,14 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     """A job's predicted runtime, with SHAP's and SurvLIME's reasons for it."""
     from ...core.services.predictions import explain_job
 
-    job, _ = one_job(question, job_id)
+    job, _ = one_job(*question.asking, job_id)
     ensure_model(question.centre)
     found = explain_job(question.centre, question.viewer, job)
     topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local
     for caveat in found.caveats:
         note(caveat)
     if as_json:
-        curve = {"times_s": found.times_s, "survival": found.curve}
-        shap = topics[["topic", "label", "say", "shap_s"]].to_dict("records")
-        ratios = topics[["topic", "label", "hazard_ratio"]].to_dict("records")
-        fit = {"r2": local.r2, "largest_gap": local.largest_gap, "fits_well": local.fits_well}
-        say_json(
-            {
-                "job_id": job.last.job_id,
-                "prediction": figures | curve | {"trained_on_jobs": found.trained_on_jobs, "caveats": found.caveats},
-                "shap": {"base_s": found.base_s, "expected_s": figures["expected_s"], "contributions": shap},
-                "survlime": fit | {"survival": local.curve, "contributions": ratios},
-            }
-        )
+        say_json(documents.prediction(question, job))
         return
     say(
         f"Job {job.last.job_id} was predicted to run {say_duration(figures['median_s'])} (median), and nine times "

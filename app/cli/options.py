@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import inspect
-import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,20 +10,20 @@ from typing import Annotated, Any
 
 import typer
 
-from ...core.errors import InputError
-from ...core.jobs.clock import parse_moment
 from ...core.jobs.filters import JobFilter
 from ...core.services.centre import Centre
-from ...core.services.viewer import OPERATOR, Viewer
+from ...core.services.viewer import OPERATOR
 from ...core.settings import default_home
+from ..question import Question
 from .output import note
+from .remote import Server, chosen_server
 
 Home = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where data lives. Default: JOBFATE_HOME, or your data folder.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")]
-
+_ServerUrl = Annotated[str | None, typer.Option(metavar="URL", help="Ask this server, and not a home.")]
 _FIELDS = ("cluster", "user", "account", "partition", "domain")
 _FILTER_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "since": (str | None, "DATE", "From this date or time, in the site's zone."),
@@ -34,26 +33,33 @@ _FILTER_OPTIONS: dict[str, tuple[Any, str, str]] = {
 
 
 @dataclass(frozen=True)
-class Question:
-    """What the home and filter options of a command come to."""
+class Source:
+    """Where a command's answer comes from, and its filter options as they were typed."""
 
-    centre: Centre
-    viewer: Viewer
-    chosen: JobFilter
+    home: Path | None
+    server: Server | None
+    since: str | None
+    until: str | None
+    names: dict[str, list[str] | None]
 
     @property
-    def asking(self) -> tuple[Centre, Viewer, JobFilter]:
-        return self.centre, self.viewer, self.chosen
+    def filters(self) -> dict[str, Any]:
+        return {"since": self.since, "until": self.until, **self.names}
 
-    def note_unknown_names(self) -> None:
-        """A misspelt name would otherwise just give an empty answer."""
-        jobs = self.centre.data(self.viewer).jobs
-        if jobs.empty:
-            note(f"There are no jobs in {self.centre.home} yet. Run jobfate import FILE, or jobfate sync.")
-            return
-        for field in _FIELDS:
-            for name in set(getattr(self.chosen, field)) - set(jobs[field].cat.categories):
-                note(f"No job has the {field} {name!r}.")
+    def question(self) -> Question:
+        centre = open_centre(self.home)
+        return Question(centre, OPERATOR, JobFilter.as_typed(centre.zone(), self.since, self.until, **self.names))
+
+
+def note_unknown_names(question: Question) -> None:
+    """A misspelt name would otherwise just give an empty answer."""
+    data = question.centre.data(question.viewer)
+    if data.jobs.empty:
+        note(f"There are no jobs in {question.centre.home} yet. Run jobfate import FILE, or jobfate sync.")
+        return
+    for field in _FIELDS:
+        for name in set(getattr(question.chosen, field)) - set(data.values(field)):
+            note(f"No job has the {field} {name!r}.")
 
 
 def use_home(home: Path | None) -> None:
@@ -68,26 +74,31 @@ def open_centre(home: Path | None) -> Centre:
 
 def asks_about_jobs(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command `--home` and the filter options, as its first parameter, a `Question`."""
+    return _with_source(command, Source.question, {"home": Home})
+
+
+def asks_here_or_there(command: Callable[..., None]) -> Callable[..., None]:
+    """Likewise with `--server`, as a `Source`."""
+    return _with_source(command, lambda source: source, {"home": Home, "server": _ServerUrl})
+
+
+def _with_source(
+    command: Callable[..., None], first: Callable[[Source], object], places: dict[str, Any]
+) -> Callable[..., None]:
+    added = places | {
+        name: Annotated[kind, typer.Option(metavar=metavar, help=text, rich_help_panel="Filters")]
+        for name, (kind, metavar, text) in _FILTER_OPTIONS.items()
+    }
+    parameters = list(inspect.signature(command).parameters.values())[1:]
     keyword = inspect.Parameter.KEYWORD_ONLY
-    added = [inspect.Parameter("home", keyword, default=None, annotation=Home)]
-    for name, (kind, metavar, text) in _FILTER_OPTIONS.items():
-        option = typer.Option(metavar=metavar, help=text, rich_help_panel="Filters")
-        added.append(inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind, option]))
-    parameters = [*list(inspect.signature(command).parameters.values())[1:], *added]
+    parameters += [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in added.items()]
 
     @wraps(command)
-    def with_question(home: Path | None, **options: Any) -> None:
-        centre = open_centre(home)
-        since, until = options.pop("since"), options.pop("until")
-        chosen = JobFilter(
-            **{field: tuple(options.pop(field) or ()) for field in _FIELDS},
-            since_ts=parse_moment(since, centre.zone()) if since else -math.inf,
-            until_ts=parse_moment(until, centre.zone()) if until else math.inf,
-        )
-        if chosen.window.length_s <= 0:
-            raise InputError("--until must be later than --since. For one whole day, give the next day.")
-        command(Question(centre, OPERATOR, chosen), **options)
+    def with_options(home: Path | None, since: str | None, until: str | None, **options: Any) -> None:
+        home_is_named = bool(home or os.environ.get("JOBFATE_HOME"))
+        server = chosen_server(options.pop("server"), home_is_named) if "server" in places else None
+        command(first(Source(home, server, since, until, {field: options.pop(field) for field in _FIELDS})), **options)
 
-    with_question.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_question.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_question
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options

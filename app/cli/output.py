@@ -1,13 +1,11 @@
 """Results go to standard output; progress, warnings and errors go to standard error."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -16,6 +14,7 @@ from rich.table import Table
 
 from ...core.errors import InputError
 from ...core.services.centre import Progress
+from ..documents import plain
 from ..text import terminal
 
 
@@ -65,18 +64,8 @@ def write_file(path: Path, text: str) -> None:
 
 def say_json(document: object) -> None:
     """What is not known is null."""
-    sys.stdout.write(json.dumps(_plain(document), indent=2, allow_nan=False) + "\n")
+    sys.stdout.write(json.dumps(plain(document), indent=2, allow_nan=False) + "\n")
     sys.stdout.flush()
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextmanager

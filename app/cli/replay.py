@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..question import Question
 from ..text import csv_text
 from .models import ensure_model
-from .options import Json, Question, Report, asks_about_jobs
+from .options import Json, Report, asks_about_jobs, note_unknown_names
 from .output import note, say, say_json, say_words, write_file
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def simulate(
 def replayed(question: Question, scenario: "Scenario", calibrate: bool = True) -> "WhatIf":
     from ...core.services import whatif
 
-    question.note_unknown_names()
+    note_unknown_names(question)
     if scenario.needs_predictions:
         ensure_model(question.centre)
     return whatif.simulate(*question.asking, scenario, calibrate)

@@ -7,12 +7,15 @@ from ...core.jobs.clock import day_end_ts, day_of, day_start_ts, say_moment
 from ...core.jobs.periods import Period
 from ...core.jobs.units import say_count, say_duration
 from ...core.services import import_reports, inventory
+from ...core.services.forgetting import digest_of
 from ...core.services.inventory import ClusterCoverage
+from ...core.services.tasks import latest_task, start_task
 from ..charts.usage import coverage_chart
 from ..session import Visit
 from ..text import markdown
 from .frame import nothing
 from .links import chart
+from .progress import task_running
 from .tables import download, show_rows, table
 
 _ROWS_SHOWN = 200
@@ -102,3 +105,21 @@ def past_imports(visit: Visit) -> None:
         lambda: [import_reports.listed_rows(visit.centre, visit.viewer, report["import_id"])],
         "All listed rows as CSV",
     )
+
+
+def people(visit: Visit) -> None:
+    st.subheader("Forget a departed user", anchor=False)
+    st.markdown(
+        "Their jobs stay in every figure under a pseudonym. Their name, job names, paths and comments are wiped, and "
+        "later imports of those jobs do not bring them back. Older backups keep them."
+    )
+    if task_running(visit, "forget"):
+        return
+    if last := latest_task(visit.centre, "forget"):
+        (st.success if last.state == "done" else st.error)(markdown(last.message))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        user = st.selectbox("User to forget", visit.inventory.values["user"], None, width=260)
+        is_sure = st.checkbox("I know that this cannot be undone", key=f"sure-{user}")
+        if st.button("Forget", type="primary", disabled=not (user and is_sure)) and user:
+            start_task(visit.centre, visit.viewer, "forget", {"digest": digest_of(visit.centre.database, user)})
+            st.rerun()

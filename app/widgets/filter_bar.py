@@ -23,7 +23,7 @@ _PRESET_DAYS = (7, 30, 90, 365)
 
 def filter_bar(known: Inventory, zone: ZoneInfo) -> JobFilter:
     """Fields with a single value are left out, since they could filter nothing."""
-    offered = [field for field in _FIELDS if len(known.values[field]) > 1]
+    offered = [field for field in _FIELDS if field in known.varied and known.values[field]]
     dates, *columns = st.columns([1.45, *[1] * max(len(offered), 4)], gap="xsmall")
     with dates:
         chosen = JobFilter().during(_dates(known.span, zone)) if known.span else JobFilter()

@@ -12,6 +12,7 @@ from ...core.jobs.classes import CLASS_LABELS
 from ...core.jobs.clock import say_moment
 from ...core.jobs.units import say_duration
 from ...core.services import inventory
+from ...core.services.viewer import Role
 from ..session import Visit, current_visit
 from ..text import markdown
 from .filter_bar import clear_filters
@@ -37,6 +38,10 @@ def freshness(visit: Visit) -> None:
 
 
 def welcome(visit: Visit) -> None:
+    if visit.viewer.role < Role.ADMIN:
+        st.title("No jobs yet")
+        st.markdown("The centre's staff have not imported any accounting data.")
+        return
     st.title("Bring in your accounting data")
     st.markdown("There are no jobs here yet. One `sacct` file is all that jobfate needs.")
     importer(visit)
@@ -111,7 +116,7 @@ def class_choice(visit: Visit, label: str, key: str, with_outcome: bool = False,
     fields = [
         field
         for field in CLASS_LABELS
-        if field == default or (len(visit.inventory.values[field]) > 1 and (with_outcome or field != "outcome"))
+        if field == default or (field in visit.inventory.varied and (with_outcome or field != "outcome"))
     ]
     return st.selectbox(
         label, fields, fields.index(default), CLASS_LABELS.__getitem__, key=key, bind="query-params", width=150

@@ -71,7 +71,7 @@ def chosen_job(visit: Visit, typed: str) -> Job | None:
         named = last[column].astype("str") == st.query_params.get(parameter)
         last = last[named] if named.any() else last
     if len(last) == 1:
-        return job_of(visit.centre, found, last["job_key"].iloc[0])
+        return job_of(visit.centre, visit.viewer, found, last["job_key"].iloc[0])
     if last.empty:
         nothing(
             f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next "
@@ -95,7 +95,7 @@ def _array(visit: Visit, found: pd.DataFrame, tasks: pd.DataFrame) -> Job:
         job_rows(visit, array.odd, "odd-tasks")
     with st.expander(f"All {len(tasks):,}"):
         job_rows(visit, tasks, "tasks")
-    return job_of(visit.centre, found, array.telling_job_key)
+    return job_of(visit.centre, visit.viewer, found, array.telling_job_key)
 
 
 def _user(visit: Visit) -> None:
@@ -113,8 +113,8 @@ def _user(visit: Visit) -> None:
 
 
 def job_list(visit: Visit) -> None:
-    if len(visit.chosen.user) == 1:
-        _user(visit)
+    if len(users := visit.chosen.user or tuple(visit.inventory.values["user"])) == 1:
+        _user(replace(visit, chosen=visit.chosen.narrowed("user", users)))
     criteria = {key: st.query_params.get_all(key) for key in drill.KEYS}
     with st.container(horizontal=True):
         name = st.text_input("Name contains", key="name", bind="query-params", width=240)
@@ -135,7 +135,8 @@ def job_list(visit: Visit) -> None:
     search = replace(search, name=name.strip())
     count, attempts = latest(visit.centre, visit.viewer, search, _JOBS_LISTED)
     if not count:
-        nothing("No job matches. Widen the dates, or remove a filter.")
+        whose = "" if visit.viewer.sees_all else " of those that you may see"
+        nothing(f"No job{whose} matches. Widen the dates, or remove a filter.")
         return
     newest = f"; these are the newest {len(attempts)}" if count > len(attempts) else ""
     st.markdown(f"**{say_count(count, 'attempt')}**{newest}. Click one to learn why it ended as it did.")

@@ -50,7 +50,7 @@ def job_view(visit: Visit, job: Job) -> None:
     facts = {"User": last.user, "Account": last.account, "Partition": last.partition, "Cluster": last.cluster}
     facts["Submitted"] = say_moment(last.submit_ts, visit.zone) if known(last.submit_ts) else None
     st.caption(" · ".join(f"{label} **{markdown(value)}**" for label, value in facts.items() if known(value)))
-    _verdict(verdict(visit.centre, job))
+    _verdict(verdict(visit.centre, visit.viewer, job))
     _log_tail(job)
     if life := life_chart(job, visit.inventory.span.end_ts if visit.inventory.span else float("nan"), visit.look):
         plain_chart(life, "The job's life, from submission to its end and its limit")

@@ -4,8 +4,9 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from ...core.services.viewer import Role, Viewer
 from ..drill import parameters_of
-from ..session import ROOT
+from ..session import ROOT, current_visit
 
 _PAGES = {
     "Centre": {
@@ -18,6 +19,7 @@ _PAGES = {
     "Decide": {"what_if": ("What if", "alt_route"), "compare": ("Compare", "compare_arrows")},
     "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training")},
 }
+_LEAST_ROLES = {"what_if": Role.MANAGER, "models": Role.MANAGER, "data": Role.ADMIN}
 _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}
 
 
@@ -32,13 +34,24 @@ def page(name: str) -> StreamlitPage:
     )
 
 
-def navigation() -> StreamlitPage:
-    return st.navigation({group: list(map(page, names)) for group, names in _PAGES.items()})
+def _may_open(viewer: Viewer, name: str) -> bool:
+    return viewer.role >= _LEAST_ROLES.get(name, Role.USER)
+
+
+def navigation(viewer: Viewer) -> StreamlitPage:
+    groups = {group: [page(name) for name in names if _may_open(viewer, name)] for group, names in _PAGES.items()}
+    return st.navigation({group: pages for group, pages in groups.items() if pages})
+
+
+def no_navigation() -> None:
+    """Before signing in, a link to any page must not end in Streamlit's "page not found"."""
+    st.navigation([page(name) for names in _PAGES.values() for name in names], position="hidden")
 
 
 def link(name: str, label: str, query: str = "", icon: str = "arrow_forward") -> None:
-    """A link to a page. The filter bar keeps its values."""
-    st.page_link(page(name), label=label, icon=f":material/{icon}:", query_params=parameters_of(query))
+    """A link to a page, if the visitor may open it. The filter bar keeps its values."""
+    if _may_open(current_visit().viewer, name):
+        st.page_link(page(name), label=label, icon=f":material/{icon}:", query_params=parameters_of(query))
 
 
 def open_jobs(query: str) -> None:

@@ -29,17 +29,16 @@ def _progress(visit: Visit, kind: str) -> None:
 def model_ready(visit: Visit) -> bool:
     """Whether there is a model. If not, start to train one, and say so."""
     centre, viewer = visit.centre, visit.viewer
-    facts, last = training.trained(centre), latest_task(centre, "train")
-    if facts:
-        if viewer.role >= Role.ADMIN and training.outgrown(centre, facts) and not (last and last.state == "failed"):
-            start_task(centre, viewer, "train", {})
-            st.caption("The data has more than doubled, so a new model is being trained. This is the old one.")
+    training.keep_trained(centre)
+    if facts := training.trained(centre):
+        if training.outgrown(centre, facts):
+            st.caption("The data has more than doubled since this model was trained. A new one will take its place.")
         return True
-    if last and last.state == "failed":
-        st.warning(f"The last training failed. {markdown(last.message)}", icon=":material/warning:")
-        if not st.button("Train again", disabled=viewer.role < Role.ADMIN):
+    if (last := latest_task(centre, "train")) and last.state == "failed":
+        is_admin = viewer.role >= Role.ADMIN
+        st.warning(f"The last training failed. {markdown(last.message) if is_admin else 'Tell the staff.'}")
+        if not (is_admin and st.button("Train again")):
             return False
-    if viewer.role >= Role.ADMIN:
         start_task(centre, viewer, "train", {})
     st.info("The runtime model is being trained. This page updates when it is ready.", icon=":material/model_training:")
     task_running(visit, "train")

@@ -21,7 +21,7 @@ def request_form(visit: Visit) -> tuple[Request | None, str]:
             typed = job_id_input(width=220)
         else:
             users = visit.inventory.values["user"]
-            default = users.index(visit.chosen.user[0]) if visit.chosen.user else None
+            default = next((users.index(u) for u in (*visit.chosen.user, visit.viewer.name) if u in users), None)
             user = st.selectbox("Whose job it is", users, default, key="owner", placeholder="Choose a user", width=220)
     if source == "job":
         job = chosen_job(visit, typed) if typed else None

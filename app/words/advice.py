@@ -1,8 +1,5 @@
 """Advice in words, for the page and the command alike."""
 
-import difflib
-
-from ...core.jobs.sbatch import with_options
 from ...core.jobs.units import known, say_duration, say_share
 from ...core.services.advice import Advised
 
@@ -25,12 +22,3 @@ def advice_notes(found: Advised) -> list[str]:
     ]
     usual = [f"Jobs of this size in this partition typically waited {', and '.join(told)}."] if told else []
     return [*found.advice.notes, *usual]
-
-
-def sbatch_lines(found: Advised) -> list[str]:
-    return [f"#SBATCH --{name}={value}" for name, value in found.advice.options.items()]
-
-
-def script_diff(script: str, found: Advised, name: str) -> str:
-    before, after = script.splitlines(), with_options(script, found.advice.options).splitlines()
-    return "\n".join(difflib.unified_diff(before, after, name, name, lineterm=""))

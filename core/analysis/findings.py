@@ -18,6 +18,8 @@ from .fates import Burst
 from .gaps import Gap
 from .requests import Efficiency, LimitUse
 
+TOPICS = ("losses", "bursts", "gaps", "limits", "nodes", "efficiency", "data")
+
 _NOTABLE_LOSS_SHARE = 0.03
 _FEWEST_TO_JUDGE = 30
 _FATE_WORDS = {
@@ -36,7 +38,7 @@ class Finding:
     headline: str
     detail: str
     weight: float
-    topic: str  # where its evidence is
+    topic: str  # one of TOPICS, which says where its evidence is
 
 
 def of_losses(by_user: pd.DataFrame, cpu_hours: float) -> Iterator[Finding]:

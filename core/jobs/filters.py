@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
 from .arrays import Bools, codes_of
+from .clock import parse_moment
 from .periods import Period
 
 CLASS_FIELDS = ("cluster", "partition", "domain", "account", "user", "group", "qos", "outcome")
@@ -26,6 +29,17 @@ class JobFilter:
     outcome: tuple[str, ...] = ()
     since_ts: float = -math.inf
     until_ts: float = math.inf
+
+    @classmethod
+    def as_typed(cls, zone: ZoneInfo, since: str | None, until: str | None, **fields: list[str] | None) -> "JobFilter":
+        chosen = cls(
+            **{field: tuple(values or ()) for field, values in fields.items()},
+            since_ts=parse_moment(since, zone) if since else -math.inf,
+            until_ts=parse_moment(until, zone) if until else math.inf,
+        )
+        if chosen.window.length_s <= 0:
+            raise InputError("--until must be later than --since. For one whole day, give the next day.")
+        return chosen
 
     @property
     def window(self) -> Period:

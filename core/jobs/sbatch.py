@@ -1,5 +1,6 @@
 """sbatch's options, as written in a script or on a command line. Nothing here is ever executed."""
 
+import difflib
 import math
 import re
 from collections.abc import Iterator
@@ -169,3 +170,12 @@ def with_options(script: str, values: dict[str, str]) -> str:
         f"{_DIRECTIVE} --{name}={value}{ending}" for name, value in values.items() if name not in replaced
     ]
     return "\n".join(lines)
+
+
+def sbatch_lines(options: dict[str, str]) -> list[str]:
+    return [f"{_DIRECTIVE} --{name}={value}" for name, value in options.items()]
+
+
+def script_diff(script: str, options: dict[str, str], name: str) -> str:
+    before, after = script.splitlines(), with_options(script, options).splitlines()
+    return "\n".join(difflib.unified_diff(before, after, name, name, lineterm=""))

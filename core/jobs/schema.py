@@ -31,6 +31,7 @@ ATTEMPT_TEXT = (
     "submit_line",
     "stderr_path",
 )
+FREE_TEXT = ("admin_comment", "comment", "work_dir", "submit_line", "stderr_path", "reservation")
 ATTEMPT_NUMBERS = (
     "job_number",  # the number that job_id begins with
     "raw_id",

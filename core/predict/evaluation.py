@@ -19,6 +19,7 @@ from .topics import TOPIC_LABELS, topic_of
 
 CLASS_FIELDS = ("domain", "partition", "account", "group", "qos")
 
+_MOST_JUDGED = 200_000
 _IMPORTANCE_JOBS = 5000
 
 
@@ -42,9 +43,10 @@ def tested(jobs: pd.DataFrame) -> Ints:
 
 
 def _judged(past: Past, columns: Sequence[str]) -> Sample:
-    """The tested jobs whose runtime is known."""
+    """The tested jobs whose runtime is known, thinned evenly if they are very many."""
     rows = tested(past.jobs)
     rows = rows[teaches(past.jobs)[rows]]
+    rows = rows[:: len(rows) // _MOST_JUDGED + 1]
     jobs = past.jobs.take(rows)
     return Sample(jobs, pd.DataFrame(past.features[rows], jobs.index, list(columns)))
 

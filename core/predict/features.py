@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.arrays import Floats, Ints, codes_of, floats
 from ..jobs.clock import DAY_S, HOUR_S
 from ..jobs.domains import UNCERTAIN
 from ..jobs.outcomes import among, reached_limit
@@ -62,20 +62,28 @@ def features_of(jobs: pd.DataFrame, asking: Ints) -> pd.DataFrame:
     }
     for topic, kin in KIN.items():
         table, positions = _narrowed(jobs, asking, kin)
-        columns |= {f"{topic}.{name}": values for name, values in _from_kin(table, positions, kin)}
+        columns |= {f"{topic}.{name}": values.astype(np.float32) for name, values in _from_kin(table, positions, kin)}
     for name in (name for name in columns if name.startswith("domain.")):
         columns[name] = np.where(own["domain"] == UNCERTAIN, np.nan, columns[name])
-    return pd.DataFrame({n: np.nan_to_num(v, nan=MISSING).astype(np.float32) for n, v in columns.items()}, own.index)
+    # One block, filled as the columns are let go, is the only copy of what can be gigabytes.
+    names, block = list(columns), np.empty((len(columns), len(own)), np.float32)
+    for row, name in enumerate(names):
+        block[row] = np.nan_to_num(columns.pop(name), nan=MISSING)
+    return pd.DataFrame(block.T, own.index, names, copy=False)
 
 
 def _narrowed(jobs: pd.DataFrame, asking: Ints, kin: Kin) -> tuple[pd.DataFrame, Ints]:
     """For a few jobs, most of the table is no kin of theirs. Returns the rest, and their places in it."""
     if len(asking) > len(jobs) / 4:
         return jobs, asking
-    related = np.ones(len(jobs), bool)
+    rows = None
     for column in kin.columns:
-        related &= jobs[column].isin(jobs[column].take(asking).unique()).to_numpy()
-    rows = np.flatnonzero(related)
+        is_coded = isinstance(jobs[column].dtype, pd.CategoricalDtype)
+        values = codes_of(jobs[column]) if is_coded else jobs[column].to_numpy()
+        own, wanted = values if rows is None else values[rows], np.unique(values[asking])
+        related = np.isin(own, wanted, kind="sort") | (np.isnan(own) if np.isnan(wanted).any() else False)
+        rows = np.flatnonzero(related) if rows is None else rows[related]
+    assert rows is not None
     return jobs[[*dict.fromkeys((*kin.columns, *_HISTORY_COLUMNS))]].take(rows), np.searchsorted(rows, asking)
 
 

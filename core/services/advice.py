@@ -22,6 +22,7 @@ from .viewer import OPERATOR, Viewer
 
 DEFAULT_RISK = 0.05
 
+_OTHERS_CONSIDERED = 250_000
 _FEWEST_WAITS = 10
 _WAITS_JUDGED = 1000
 
@@ -52,20 +53,37 @@ def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAU
     """The user's last such job stands in for whatever the request leaves to Slurm's defaults."""
     if not 0 < risk <= 0.5:
         raise InputError("The risk must be above 0 and at most 0.5, such as 0.05 for one job in twenty.")
-    jobs = centre.data(OPERATOR).jobs
-    own = JobFilter(cluster=(request.cluster,) if request.cluster else (), user=(request.user,)).present(jobs)
-    own &= viewer.may_see(jobs) & jobs["started"].to_numpy()
-    if not own.any():
+    data, whose = centre.data(viewer), JobFilter((request.cluster,) if request.cluster else (), user=(request.user,))
+    own = data.load_present(whose, ["job_id", "started", "submit_ts", "partition", "name", "account"])
+    if (own := own[own["started"] & own["job_id"].notna()]).empty:
         return Advised(request, Advice({}, [advice.too_little_history(0)]))
+    jobs, asked = centre.data(OPERATOR).jobs, request
+    request = _with_real_names(request, own, jobs, viewer)
     for column in ("partition", "name"):
-        alike = own & (jobs[column] == getattr(request, column)).to_numpy()
-        own = alike if alike.any() else own
-    like = int(np.flatnonzero(own)[np.argmax(jobs["submit_ts"].fillna(0).to_numpy()[own])])
+        alike = own[column] == getattr(asked, column)
+        own = own[alike] if alike.any() else own
+    like = int(own["submit_ts"].fillna(0).idxmax())
+    # Other people's jobs count only through the last few hundred of each kind.
+    rows = np.union1d(np.flatnonzero(jobs["user"] == jobs["user"][like]), jobs.index[-_OTHERS_CONSIDERED:])
+    jobs, like = (
+        jobs[[*FEATURE_COLUMNS, "nodes", "wait_s"]].take(rows).reset_index(drop=True),
+        int(rows.searchsorted(like)),
+    )
     request, bounds = _filled_in(centre, request, jobs.iloc[like], jobs)
     with serving(centre) as found:
         model = found.model_at(len(found.facts.folds_from_ts) - 1)
     advised = advice.advise(model, jobs[list(FEATURE_COLUMNS)], like, request, bounds, risk)
-    return Advised(request, advised, *(_usual_wait_s(jobs, request, s) for s in (request.limit_s, advised.limit_s)))
+    waits_s = [_usual_wait_s(jobs, request, limit_s) for limit_s in (request.limit_s, advised.limit_s)]
+    return Advised(replace(request, name=asked.name, account=asked.account), advised, *waits_s)
+
+
+def _with_real_names(request: Request, own: pd.DataFrame, jobs: pd.DataFrame, viewer: Viewer) -> Request:
+    """The model knows real names. An account that the viewer has not used must not change their answer."""
+    real: dict[str, Any] = {} if viewer.sees_real_names else {"account": None}
+    for column in ("name", "account"):
+        if (same := own[column] == getattr(request, column)).any():
+            real[column] = jobs[column][same.idxmax()]
+    return replace(request, **real)
 
 
 def _filled_in(centre: Centre, request: Request, like: pd.Series, jobs: pd.DataFrame) -> tuple[Request, Bounds]:

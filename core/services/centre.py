@@ -1,30 +1,32 @@
 """A home: its settings, its database, and the one copy of its data in this process."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from zoneinfo import ZoneInfo
 
 from ..analysis.coverage import covered_periods
 from ..errors import InputError
 from ..jobs.clock import zone_named
 from ..jobs.domains import assign_domains
+from ..jobs.filters import JobFilter
 from ..jobs.table import derive
 from ..settings import load_settings
 from ..store import catalog
-from ..store.database import Database
+from ..store.database import Database, Version
 from ..store.machine import load_machine
 from ..store.snapshot import FILE_ERRORS, Loaded, Snapshot
-from .dataset import Dataset
-from .viewer import Viewer
+from .answers import Answers
+from .concealment import NAMED_FIELDS
+from .dataset import Dataset, JobTable
+from .viewer import ANYONE, Viewer
 
 Progress = Callable[[float | None, str], None]
 DEMO_MARKER = "synthetic"
 
-_ANSWERS_KEPT = 96
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
@@ -33,70 +35,66 @@ def no_progress(_fraction_done: float | None, _message: str) -> None:
     """For callers that show none."""
 
 
+class _Current(NamedTuple):
+    version: Version  # with the `jobs` that are loaded, which can lag behind the database
+    loaded: Loaded
+    dataset: Dataset
+    answers: Answers
+
+
 class Centre:
     """What every service works on."""
 
     def __init__(self, home: Path) -> None:
-        self.home = home.expanduser().resolve()
-        try:
-            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"{self.home} cannot be the home: {error.strerror}. Choose another with --home."
-            ) from error
+        self.home = made_home(home)
         self.settings = load_settings(self.home)
         self.is_demo = (self.home / DEMO_MARKER).exists()
         self.database = Database(self.home, None if self.is_demo else self.settings.database_url)
         self.snapshot = Snapshot(self.home / "snapshot", self.database)
-        self._loading = threading.RLock()
-        self._loaded: Loaded | None = None
-        self._dataset: tuple[Hashable, Dataset] | None = None
-        self._answers: OrderedDict[Hashable, object] = OrderedDict()
-        self._answers_lock = threading.Lock()
+        self._loading = threading.Lock()
+        self._latest: _Current | None = None
 
     def zone(self) -> ZoneInfo:
         """The zone that times are shown in: the setting, else the one that all clusters share."""
         if self.settings.timezone:
             return zone_named(self.settings.timezone)
         with self.database.connect() as connection:
-            zones = set(catalog.load_clusters(connection)["timezone"].fillna("UTC"))
+            zones = catalog.cluster_zones(connection)
         return zone_named(zones.pop() if len(zones) == 1 else "UTC")
 
     def data(self, viewer: Viewer) -> Dataset:
         """The current data, as this viewer may see it."""
-        dataset = self._current()
-        return self.remember(("data", viewer.scope), lambda: dataset.seen_by(viewer))
+        current = self._current()
+        return current.answers.to(viewer.scope, lambda: current.dataset.seen_by(viewer, self.database.secret()))
 
     def remember(self, question: Hashable, answer: Callable[[], _Answer]) -> _Answer:
         """An answer, computed once for each version of the data."""
-        key = (id(self._current()), question)
-        with self._answers_lock:
-            if key in self._answers:
-                self._answers.move_to_end(key)
-                return cast("_Answer", self._answers[key])
-        found = answer()
-        with self._answers_lock:
-            if self._dataset and id(self._dataset[1]) == key[0]:
-                self._answers[key] = found
-            while len(self._answers) > _ANSWERS_KEPT:
-                self._answers.popitem(last=False)
-        return found
+        return self._current().answers.to(question, answer)
 
-    def _current(self) -> Dataset:
+    def _current(self) -> _Current:
+        """One visitor loads what is new. Meanwhile the others get the version before."""
+        latest = self._latest
+        if latest and latest.version == self.database.version():
+            return latest
+        if not self._loading.acquire(blocking=latest is None) and latest:
+            return latest
+        try:
+            self._latest = self._refreshed(self._latest)
+            return self._latest
+        finally:
+            self._loading.release()
+
+    def _refreshed(self, old: _Current | None) -> _Current:
         version = self.database.version()
-        with self._loading:
-            try:
-                jobs_version = self.snapshot.ready_version(version)
-            except FILE_ERRORS:  # a damaged file, which loading rebuilds
-                jobs_version = -1
-            if self._loaded is None or self._loaded.version != jobs_version:
-                self._loaded = self.snapshot.load()
-            key = (self._loaded.version, version.revision)
-            if self._dataset is None or self._dataset[0] != key:
-                self._dataset = key, self._assemble(self._loaded)
-                with self._answers_lock:
-                    self._answers.clear()
-            return self._dataset[1]
+        try:
+            version = version._replace(jobs=self.snapshot.ready_version(version))
+        except FILE_ERRORS:  # a damaged file, which loading rebuilds
+            version = version._replace(jobs=-1)
+        if old and old.version == version:
+            return old
+        same_jobs = old and (old.version.identity, old.version.jobs) == (version.identity, version.jobs)
+        loaded = old.loaded if old and same_jobs else self.snapshot.load()
+        return _Current(version._replace(jobs=loaded.version), loaded, self._assemble(loaded), Answers())
 
     def _assemble(self, loaded: Loaded) -> Dataset:
         with self.database.connect() as connection:
@@ -108,10 +106,19 @@ class Centre:
             cluster: covered_periods(recorded[recorded["cluster"] == cluster], own)
             for cluster, own in jobs[["used_s", "cpus"]].groupby(jobs["cluster"])
         }
-        return Dataset(loaded.version, jobs, loaded.placement, machine, coverage, rules)
+        return Dataset(loaded.version, JobTable(jobs), loaded.placement, machine, coverage, rules)
 
 
-def remembered(
+def made_home(home: Path) -> Path:
+    home = home.expanduser().resolve()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{home} cannot be the home: {error.strerror}. Choose another with --home.") from error
+    return home
+
+
+def remembered_for_viewer(
     service: Callable[Concatenate[Centre, Viewer, _Arguments], _Answer],
 ) -> Callable[Concatenate[Centre, Viewer, _Arguments], _Answer]:
     """Cache a service's answers by the viewer's scope, its arguments and the data's version."""
@@ -122,3 +129,25 @@ def remembered(
         return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs))
 
     return cached
+
+
+def remembered(
+    service: Callable[Concatenate[Centre, Viewer, _Arguments], _Answer],
+) -> Callable[Concatenate[Centre, Viewer, _Arguments], _Answer]:
+    """Likewise for an aggregate. Unless the question is about names, all users share one answer without any."""
+    for_viewer = remembered_for_viewer(service)
+
+    @wraps(service)
+    def shared(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
+        is_own = viewer.sees_all or _is_about_names((*args, *kwargs.values()))
+        return for_viewer(centre, viewer if is_own else ANYONE, *args, **kwargs)
+
+    return shared
+
+
+def _is_about_names(argument: object) -> bool:
+    if isinstance(argument, JobFilter):
+        return any(getattr(argument, field) for field in NAMED_FIELDS)
+    if is_dataclass(argument):
+        argument = tuple(vars(argument).values())
+    return any(map(_is_about_names, argument)) if isinstance(argument, tuple) else argument in NAMED_FIELDS

@@ -2,21 +2,26 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ..errors import InputError
+from ..jobs.filters import JobFilter
 from ..predict import evaluation
 from ..predict.evaluation import Evaluation
+from ..predict.features import FEATURE_COLUMNS
 from ..predict.model import FEWEST_JOBS
 from ..store.files import file_lock
 from ..store.models import DamagedModelError, ModelFiles
 from .centre import Centre, Progress, no_progress
+from .concealment import NAMED_FIELDS
 from .predictions import predicted
-from .training import past_of, serving
-from .viewer import Role, Viewer
+from .training import Serving, past_of, serving
+from .viewer import OPERATOR, Role, Viewer
 
+_EVALUATION_TABLES = ("scores", "errors", "timeout_calibration", "importance")
 _TOO_FEW = "Too few jobs had ended before the last 30% were submitted to judge a model. Import a longer period."
 
 
@@ -27,21 +32,52 @@ class Comparison:
 
 
 def evaluate(centre: Centre, viewer: Viewer) -> Evaluation:
+    """As of the training. That takes long on much data, so it is kept with the model."""
     viewer.require(Role.MANAGER)
-    with serving(centre) as found:
+    with serving(centre) as found, file_lock(centre.home / "locks" / "evaluation"):
+        result = _stored_evaluation(centre, found) or _new_evaluation(centre, found)
+    # No name is stored: a class of people is known by one of its jobs.
+    errors, data = result.errors.copy(), centre.data(viewer)
+    for field in NAMED_FIELDS:
+        own = errors["field"] == field
+        errors.loc[own, "class"] = data.rows(errors["class"][own].to_numpy(int), [field])[field].tolist()
+    return replace(result, errors=errors)
 
-        def evaluated() -> Evaluation | None:
-            return evaluation.evaluate(*past_of(centre), found.facts.folds_from_ts, found.model_at)
 
-        result = centre.remember(("evaluation", found.files.name), evaluated)
-    if result is None:
+def evaluate_ahead(centre: Centre) -> None:
+    """After a training, so that no page has to."""
+    with suppress(InputError):
+        evaluate(centre, OPERATOR)
+
+
+def _stored_evaluation(centre: Centre, found: Serving) -> Evaluation | None:
+    if not (stored := ModelFiles.current(centre.home / "evaluation", {"model": found.files.name})):
+        return None
+    try:
+        return Evaluation(**stored[1], **{name: stored[0].load_table(name) for name in _EVALUATION_TABLES})
+    except DamagedModelError:
+        return None
+
+
+def _new_evaluation(centre: Centre, found: Serving) -> Evaluation:
+    past, columns = past_of(centre)
+    if (result := evaluation.evaluate(past, columns, found.facts.folds_from_ts, found.model_at)) is None:
         raise InputError("None of the last 30% of the jobs has ended, so there is nothing to judge the model on.")
+    for field in NAMED_FIELDS:
+        examples, own = past.jobs[field].drop_duplicates(), result.errors["field"] == field
+        ids = dict(zip(examples, map(str, examples.index), strict=True))
+        result.errors.loc[own, "class"] = result.errors["class"][own].map(ids)
+    files = ModelFiles(centre.home / "evaluation")
+    for name in _EVALUATION_TABLES:
+        files.save_table(name, getattr(result, name))
+    memory = {name: float(value) for name, value in result.memory.items()}
+    files.publish({"model": found.files.name}, {"jobs": result.jobs, "from_ts": result.from_ts, "memory": memory})
     return result
 
 
 def tested_predictions(centre: Centre, viewer: Viewer) -> pd.DataFrame:
     """The predictions for the last 30% by submit time of the jobs that ran."""
-    table, jobs = predicted(centre, viewer), centre.data(viewer).jobs
+    table, jobs = predicted(centre, viewer), centre.data(viewer).load(JobFilter(), FEATURE_COLUMNS)
     rows = evaluation.tested(jobs)
     figures = table.loc[rows, ["median_s", "p90_s", "timeout_probability"]].astype(float)
     rounded = figures.fillna({"timeout_probability": 0}).round({"median_s": 1, "p90_s": 1, "timeout_probability": 5})

@@ -23,6 +23,7 @@ from ..store.machine import save_machine
 from ..store.staging import Staging, staging
 from .centre import Centre, Progress, no_progress
 from .cluster_names import ClusterNames
+from .forgetting import Forgotten
 from .viewer import Role, Viewer
 
 LEAST_ROWS_A_BATCH = 5000
@@ -138,13 +139,14 @@ def store_reading(
     estimates: defaultdict[str, CoverageEstimate] = defaultdict(CoverageEstimate)
     with staging(centre.database, centre.snapshot, name, lambda: say("Waiting for another import")) as stage:
         names = ClusterNames(centre.database, stage, reading, cluster)
-        problems = _ProblemList(stage, report)
+        forgotten = Forgotten(centre.database)
+        problems = _ProblemList(stage, report, forgotten)
         orphans = []
         for batch in _read_ahead(_without_small(reading.batches)):
             report.rows_read += batch.rows_read
             problems.add(batch.problems)
             if len(batch.attempts) or len(batch.steps):
-                attempts, steps = names.applied_to(batch)
+                attempts, steps = forgotten.applied_to(*names.applied_to(batch))
                 orphans.append(stage.add(attempts, steps))
                 for own_name, own in attempts.groupby("cluster"):
                     estimates[own_name].add(own)
@@ -232,11 +234,14 @@ def _place_orphans(stage: Staging, orphans: list[pd.DataFrame]) -> list[Problem]
 class _ProblemList:
     """Stores the rows that were rejected or doubted, and sums them up for the report."""
 
-    def __init__(self, stage: Staging, report: ImportReport) -> None:
-        self._stage, self._report = stage, report
+    def __init__(self, stage: Staging, report: ImportReport, forgotten: Forgotten) -> None:
+        self._stage, self._report, self._forgotten = stage, report, forgotten
         self._first: dict[bool, Problem] = {}
 
     def add(self, problems: list[Problem]) -> None:
+        problems = [
+            p._replace(reason=self._forgotten.text(p.reason), text=self._forgotten.row(p.text)) for p in problems
+        ]
         if problems:
             self._stage.list_problems(pd.DataFrame(problems))
         for problem in sorted(problems):

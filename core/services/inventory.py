@@ -14,7 +14,7 @@ from ..jobs.machine import RESOURCE_LABELS, Resource
 from ..jobs.periods import Period, outside
 from ..jobs.units import say_share
 from ..store import catalog
-from .centre import Centre, remembered
+from .centre import Centre, remembered, remembered_for_viewer
 from .utilization import utilization
 from .viewer import Role, Viewer
 
@@ -28,6 +28,7 @@ class Inventory:
     attempts: int
     span: Period | None
     values: dict[str, list[str]]  # of each field that can be filtered by
+    varied: list[str]  # the fields that tell jobs apart, though the viewer may not know their values
     has_rules: bool
     has_nodes: bool  # by name
     resources: list[Resource]  # that jobs are recorded to have held
@@ -44,13 +45,18 @@ class ClusterCoverage:
     slurm_version: str | None
 
 
-@remembered
+@remembered_for_viewer
 def inventory(centre: Centre, viewer: Viewer) -> Inventory:
     data = centre.data(viewer)
-    values = {field: list(data.jobs[field].cat.categories) for field in CLASS_FIELDS}
-    resources = [r for r in RESOURCE_LABELS if r == "cpus" or (data.jobs[r] > 0).any()]
-    span = data.window(JobFilter())
-    return Inventory(len(data.jobs), span, values, bool(data.rules), bool(data.placement.hosts), resources)
+    values = {field: data.values(field) for field in CLASS_FIELDS}
+    span, resources = data.window(JobFilter()), _resources(centre, viewer)
+    varied = [field for field in CLASS_FIELDS if len(data.jobs[field].cat.categories) > 1]
+    return Inventory(len(data.jobs), span, values, varied, bool(data.rules), bool(data.placement.hosts), resources)
+
+
+@remembered
+def _resources(centre: Centre, viewer: Viewer) -> list[Resource]:
+    return [r for r in RESOURCE_LABELS if r == "cpus" or (centre.data(viewer).jobs[r] > 0).any()]
 
 
 @remembered

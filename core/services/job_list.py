@@ -12,7 +12,7 @@ from ..analysis.usage import hour_of_week
 from ..jobs.arrays import Bools, Ints, codes_of, floats
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period
-from .centre import Centre, remembered
+from .centre import Centre, remembered_for_viewer
 from .dataset import Dataset
 from .viewer import Viewer
 
@@ -47,16 +47,17 @@ class JobSearch:
     ranges: tuple[tuple[str, float, float], ...] = ()
 
 
-@remembered
+@remembered_for_viewer
 def find(centre: Centre, viewer: Viewer, search: JobSearch) -> Ints:
     """The ids of the attempts that match and that the viewer may see, in order of submission."""
     data = centre.data(viewer)
     about_time = any(name in {"running_ts", "waiting_ts"} for name, *_ in search.ranges)
     wanted = (search.chosen.present if about_time else search.chosen.counted)(data.jobs)
-    wanted &= viewer.may_see(data.jobs)
+    wanted &= data.visible()
     if search.name:
-        names = data.jobs["name"].cat.categories.str.contains(search.name, case=False, regex=False)
-        wanted &= np.append(names, False)[codes_of(data.jobs["name"])]
+        names = data.rows(np.flatnonzero(wanted), ["name"])["name"]
+        found = names.cat.categories.astype("str").str.contains(search.name, case=False, regex=False)
+        wanted[wanted] = np.append(found, False)[codes_of(names)]
     if search.node:
         wanted &= _ran_on(data, search.node)
     for name, lowest, highest in search.ranges:
@@ -97,17 +98,28 @@ def _in_range(centre: Centre, jobs: pd.DataFrame, name: str, bounds: Period) -> 
 def latest(centre: Centre, viewer: Viewer, search: JobSearch, most: int) -> tuple[int, pd.DataFrame]:
     """How many attempts match, and the last of them, newest first."""
     ids = find(centre, viewer, search)
-    return len(ids), centre.data(viewer).jobs.take(ids[: -most - 1 : -1])
+    return len(ids), centre.data(viewer).rows(ids[: -most - 1 : -1])
 
 
 def export(centre: Centre, viewer: Viewer, search: JobSearch) -> Iterator[pd.DataFrame]:
     """Every match with EXPORT_COLUMNS, a page at a time. There is at least one page."""
-    ids, jobs = find(centre, viewer, search), centre.data(viewer).jobs
+    ids, data = find(centre, viewer, search), centre.data(viewer)
     for first in range(0, len(ids) or 1, _ROWS_A_PAGE):
-        page = jobs.take(ids[first : first + _ROWS_A_PAGE])
-        times = {name: _iso(page[f"{name}_ts"]) for name in ("submit", "start", "end")}
-        sizes = {name: page[name].astype(float).round(2) for name in ("req_mem_mb", "peak_mem_mb")}
-        yield page.assign(**times, **sizes)[list(EXPORT_COLUMNS)]
+        yield _exported(data.rows(ids[first : first + _ROWS_A_PAGE]))
+
+
+def page_after(centre: Centre, viewer: Viewer, search: JobSearch, after: int, most: int) -> tuple[int, pd.DataFrame]:
+    """How many attempts match, and the first ones above an attempt id. An import cannot shift such pages."""
+    ids = find(centre, viewer, search)
+    later = ids[ids > after]
+    first = np.sort(np.partition(later, most)[:most] if len(later) > most else later)
+    return len(ids), _exported(centre.data(viewer).rows(first))
+
+
+def _exported(page: pd.DataFrame) -> pd.DataFrame:
+    times = {name: _iso(page[f"{name}_ts"]) for name in ("submit", "start", "end")}
+    sizes = {name: page[name].astype(float).round(2) for name in ("req_mem_mb", "peak_mem_mb")}
+    return page.assign(**times, **sizes)[list(EXPORT_COLUMNS)]
 
 
 def _iso(moments_ts: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """What ran where, how full the machine was, and who used it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,6 @@ def plan_of(centre: Centre, viewer: Viewer, cluster: str) -> FloorPlan:
     return floor_plan(jobs, data.placement, data.machine.of_cluster(cluster).nodes, stated)
 
 
-@remembered
 def timeline(
     centre: Centre,
     viewer: Viewer,
@@ -69,6 +68,17 @@ def timeline(
     rows: tuple[int, int] | None = None,
 ) -> Timeline | None:
     """For a filter with one cluster. None if no chosen job has times."""
+    found = _timeline(centre, viewer, chosen, colour_by, resource, rows)
+    if found is None or found.boxes is None:
+        return found
+    details = centre.data(viewer).rows(found.boxes["attempt"].to_numpy(), _BOX_COLUMNS).reset_index(drop=True)
+    return replace(found, boxes=found.boxes.join(details))
+
+
+@remembered
+def _timeline(
+    centre: Centre, viewer: Viewer, chosen: JobFilter, colour_by: str, resource: Resource, rows: tuple[int, int] | None
+) -> Timeline | None:
     data, (cluster,) = centre.data(viewer), chosen.cluster
     columns = [*HELD_COLUMNS, *QUEUE_COLUMNS, "nodes", "suspended_s", resource, colour_by]
     jobs, window = data.load_present(chosen, columns), data.window(chosen)
@@ -82,8 +92,8 @@ def timeline(
     pixels = occupancy.raster(jobs[drawn], classes.codes[drawn], plan, region)
     occupancy.mark_downtime(pixels, data.machine.of_cluster(cluster).downtime, plan, region)
     if boxes is not None:
-        details = data.jobs[list(_BOX_COLUMNS)].take(jobs.index[boxes["job"]]).reset_index(drop=True)
-        boxes = boxes.reset_index(drop=True).assign(code=lambda b: classes.codes[b["job"]]).join(details)
+        boxes = boxes.reset_index(drop=True)
+        boxes = boxes.assign(code=classes.codes[boxes["job"]], attempt=jobs.index[boxes["job"]])
     grid, whole = (Grid.over(window, _CHART_BINS), capacity(centre, viewer, cluster, chosen.partition, resource))
     return Timeline(
         plan=plan,

@@ -41,10 +41,10 @@ def explain_row(found: Serving, jobs: pd.DataFrame, position: int) -> Explanatio
 
 
 def _position_of(centre: Centre, viewer: Viewer, job: Job) -> int:
-    if not viewer.may_see(job.attempts).all():
-        raise NoPredictionError("There is no such job.")
     if job.last.attempt_id >= len(centre.data(OPERATOR).jobs):
         raise NoPredictionError("This job is still being imported. Try again in a moment.")
+    if not centre.data(viewer).visible()[int(job.last.attempt_id)]:
+        raise NoPredictionError("There is no such job.")
     return int(job.last.attempt_id)
 
 
@@ -79,11 +79,10 @@ def predicted(centre: Centre, viewer: Viewer) -> pd.DataFrame:
         return centre.remember(("predictions", found.files.name), with_new_jobs)
 
 
-def trusted(centre: Centre, viewer: Viewer) -> pd.DataFrame:
-    """The predictions whose model knew enough jobs to go by."""
-    table = predicted(centre, viewer)
-    with serving(centre) as found:
-        return centre.remember(("trusted", found.files.name), lambda: table[table["knew"] >= FEWEST_JOBS])
+def trusted(centre: Centre, viewer: Viewer, ids: pd.Index) -> pd.DataFrame:
+    """These attempts' predictions; NaN where the model knew too few jobs to go by."""
+    table = predicted(centre, viewer).reindex(ids)
+    return table.where(table["knew"] >= FEWEST_JOBS)
 
 
 @remembered
@@ -95,12 +94,13 @@ def similar_jobs(centre: Centre, viewer: Viewer, job: Job) -> pd.DataFrame:
     """Jobs like this one that had ended before it was submitted, of those that the viewer may see."""
     position, jobs = _position_of(centre, viewer, job), centre.data(OPERATOR).jobs
     if (distance := _distance(centre, OPERATOR)) is None:
-        return jobs.iloc[:0]
-    earlier = teaches(jobs) & (jobs["end_ts"] < job.last.submit_ts).to_numpy() & viewer.may_see(jobs)
+        return centre.data(viewer).rows(np.empty(0, int))
+    earlier = teaches(jobs) & (jobs["end_ts"] < job.last.submit_ts).to_numpy() & centre.data(viewer).visible()
     own = (jobs["user"] == jobs["user"].iloc[position]).to_numpy()
     # The user's own jobs come first, the latest first, so that they win among equals.
     rows = np.concatenate([np.flatnonzero(earlier & whose)[: -_CANDIDATES - 1 : -1] for whose in (own, ~own)])
-    return similarity.nearest(distance, jobs.iloc[[position]], jobs.take(rows), _SIMILAR_JOBS)
+    nearest = similarity.nearest(distance, jobs.iloc[[position]], jobs.take(rows), _SIMILAR_JOBS)
+    return centre.data(viewer).rows(nearest.index.to_numpy())
 
 
 def domain_suggestions(centre: Centre, viewer: Viewer) -> tuple[str, pd.DataFrame]:

@@ -75,7 +75,7 @@ def with_predictions(centre: Centre, viewer: Viewer, plain: Workload, scenario: 
     """With the columns that predicted rules read. Each job's are from a model that knew only its past."""
     if not scenario.needs_predictions:
         return plain
-    jobs, known = plain.jobs, predictions.trusted(centre, viewer).reindex(plain.jobs.index)
+    jobs, known = plain.jobs, predictions.trusted(centre, viewer, plain.jobs.index)
     stated = centre.data(viewer).machine.partitions.set_index(["cluster", "partition"])["max_limit_s"].dropna()
     by_partition = jobs.groupby(["cluster", "partition"])["limit_s"]
     # Without a stated maximum, only what has run in a partition is known to be allowed.

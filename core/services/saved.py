@@ -30,7 +30,8 @@ def built_in_scenarios(centre: Centre) -> dict[str, Scenario]:
 def saved_scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:
     viewer.require(Role.MANAGER)
     with centre.database.connect() as connection:
-        return {name: Scenario(**settings) for name, settings in catalog.load_scenarios(connection).items()}
+        stored = {name: Scenario(**settings) for name, settings in catalog.load_scenarios(connection).items()}
+    return {name: own for name, own in stored.items() if not (viewer.pseudonyms and own.for_account)}
 
 
 def scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:
@@ -48,6 +49,8 @@ def save_scenario(centre: Centre, viewer: Viewer, name: str, scenario: Scenario 
     viewer.require(Role.MANAGER)
     if (name := _checked(name)) in {*built_in_scenarios(centre), CUSTOM}:
         raise InputError(f"{name!r} is a built-in scenario. Choose another name.")
+    if scenario and scenario.for_account and viewer.pseudonyms:
+        raise InputError("A scenario for some accounts needs their real names. Switch the pseudonyms off.")
     with centre.database.connect() as connection:
         catalog.save_scenario(connection, name, asdict(scenario) if scenario else None)
 

@@ -1,6 +1,7 @@
 """Long work runs in a niced process of its own, so that pages stay quick and a reload loses nothing."""
 
 import fcntl
+import socket
 import subprocess
 import sys
 import threading
@@ -18,6 +19,11 @@ def _alive_lock(centre: Centre, kind: str) -> Path:
     return centre.home / "locks" / f"task-{kind}"
 
 
+def _place(centre: Centre) -> str:
+    """A task's lock and files are in one home, whichever others share its database."""
+    return "" if centre.database.is_sqlite else f"{socket.gethostname()}:{centre.home}"
+
+
 def log_file(centre: Centre) -> Path:
     return centre.home / "tasks.log"
 
@@ -30,7 +36,7 @@ def start_task(centre: Centre, viewer: Viewer, kind: str, arguments: dict[str, A
             fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
-        task_id = tasks.create_task(centre.database, kind, arguments)
+        task_id = tasks.create_task(centre.database, kind, arguments, _place(centre))
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", str(centre.home), str(task_id)]
         with log_file(centre).open("a") as log:
             # The worker inherits the lock, so it is held for exactly as long as the worker lives.
@@ -44,9 +50,9 @@ def start_task(centre: Centre, viewer: Viewer, kind: str, arguments: dict[str, A
 def latest_task(centre: Centre, kind: str) -> Task | None:
     """The newest task of a kind. One whose process has died is marked as failed."""
     with file_lock(centre.home / "locks" / "tasks"):
-        task = tasks.latest_task(centre.database, kind=kind)
+        task = tasks.latest_task(centre.database, kind=kind, home=_place(centre))
         if task and task.state == "running" and not is_locked(_alive_lock(centre, kind)):
             message = "It was interrupted, and changed nothing. Start it again."
             tasks.update_task(centre.database, task.id, state="failed", message=message)
-            return tasks.latest_task(centre.database, kind=kind)
+            return tasks.latest_task(centre.database, kind=kind, home=_place(centre))
     return task

@@ -23,6 +23,7 @@ from ..store.attempts import next_attempt_id
 from ..store.files import file_lock
 from ..store.models import DamagedModelError, ModelFiles
 from .centre import Centre, Progress, no_progress
+from .tasks import latest_task, start_task
 from .viewer import OPERATOR, Role, Viewer
 
 # Raise this when features or the files' content change, so that stored models are trained again.
@@ -59,7 +60,7 @@ class Serving:
         return _loaded(self.files.root, self.files.name, fold)
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=2)
 def _loaded(root: Path, name: str, fold: int) -> Model:
     return Model.from_arrays(ModelFiles(root, name).load_arrays(f"fold-{fold}"))
 
@@ -103,6 +104,16 @@ def outgrown(centre: Centre, facts: Trained) -> bool:
     """Whether the data has more than doubled, as after a first trial import. The folds are then laid anew."""
     with centre.database.connect() as connection:
         return next_attempt_id(connection) > 2 * facts.attempts
+
+
+def keep_trained(centre: Centre) -> None:
+    """A model is a derived file, so whoever needs one that is missing or outgrown sets off its training.
+
+    After a failure, only an admin starts the next.
+    """
+    facts, last = trained(centre), latest_task(centre, "train")
+    if (not facts or outgrown(centre, facts)) and not (last and last.state == "failed"):
+        start_task(centre, OPERATOR, "train", {})
 
 
 def past_of(centre: Centre) -> tuple[Past, list[str]]:

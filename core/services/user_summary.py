@@ -13,7 +13,7 @@ from ..jobs.arrays import floats
 from ..jobs.filters import JobFilter
 from ..jobs.outcomes import UNSUCCESSFUL, among, ran_and_ended
 from ..store.attempts import attempts_numbered, steps_of
-from .centre import Centre, remembered
+from .centre import Centre, remembered_for_viewer
 from .viewer import Viewer
 
 JOBS_DIAGNOSED = 200
@@ -28,10 +28,9 @@ class UserSummary:
     memory_share: float
 
 
-@remembered
+@remembered_for_viewer
 def user_summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> UserSummary:
-    jobs = centre.data(viewer).load(chosen, [*FATE_COLUMNS, *EFFICIENCY_COLUMNS, "job_id", "user"])
-    jobs = jobs[viewer.may_see(jobs)]
+    jobs = centre.data(viewer).load(chosen, [*FATE_COLUMNS, *EFFICIENCY_COLUMNS, "job_id"]).dropna(subset="job_id")
     ended = ran_and_ended(jobs)
     unsuccessful = jobs[ended & among(jobs["outcome"], UNSUCCESSFUL)].tail(JOBS_DIAGNOSED)
     numbers = floats(unsuccessful["job_id"].str.extract(r"(\d+)", expand=False).astype(float))

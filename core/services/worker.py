@@ -13,7 +13,8 @@ from ..jobs.units import say_count
 from ..readers.reading import ReadOptions
 from ..store import tasks
 from .centre import Centre, Progress
-from .evaluation import compare
+from .evaluation import compare, evaluate_ahead
+from .forgetting import forget
 from .importing import import_file
 from .tasks import log_file
 from .training import retrain_if_due, train
@@ -36,7 +37,15 @@ def _import(centre: Centre, arguments: dict[str, Any], progress: Progress) -> st
 
 
 def _train(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> str:
-    return f"Trained on {say_count(train(centre, OPERATOR, progress).jobs, 'job')}."
+    facts = train(centre, OPERATOR, progress)
+    evaluate_ahead(centre)
+    return f"Trained on {say_count(facts.jobs, 'job')}."
+
+
+def _retrain(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> str:
+    outcome = retrain_if_due(centre, OPERATOR, progress)
+    evaluate_ahead(centre)
+    return outcome
 
 
 def _compare(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> str:
@@ -46,8 +55,9 @@ def _compare(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> 
 _WORK: dict[str, Callable[[Centre, dict[str, Any], Progress], str]] = {
     "import": _import,
     "train": _train,
-    "retrain": lambda centre, _arguments, progress: retrain_if_due(centre, OPERATOR, progress),
+    "retrain": _retrain,
     "compare": _compare,
+    "forget": lambda centre, arguments, progress: forget(centre, OPERATOR, arguments["digest"], progress),
 }
 
 

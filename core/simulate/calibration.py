@@ -5,6 +5,7 @@ usable share stands for the rest, such as drains, reservations and fragmentation
 for a pool, and then one for each week. No job's own start is ever given to the replay.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,21 +65,23 @@ def with_standstills(workload: Workload) -> Workload:
 
 def calibrated_pools(workload: Workload, baseline: Scenario) -> list[NodePool]:
     """The pools with their caps and usable shares."""
-    records, pools = records_of(workload, apply_limits(workload.jobs, baseline)), []
-    for pool, rows in zip(workload.pools, workload.rows_of_pools, strict=True):
+    records = records_of(workload, apply_limits(workload.jobs, baseline))
+
+    def calibrated(pool: NodePool, rows: Ints) -> NodePool:
         jobs = _timing(workload, rows)
         judged = np.flatnonzero(jobs["recorded_wait_s"].notna())
         if len(judged) < _FEWEST_JOBS:
-            pools.append(pool)
-            continue
+            return pool
         caps = user_caps(jobs, int(jobs["user_code"].max()) + 1, pool.resources.most_cpus)
         week, ready_ts = jobs["week"].to_numpy()[judged], floats(jobs["ready_ts"])[judged]
         from_ts = np.append(-np.inf, workload.week_begins_ts(np.arange(week.max() + 1) + 1))
         resources = replace(pool.resources, user_caps=caps)
         trials = _Trials(records[rows], resources, baseline.policy, judged, week, ready_ts, from_ts)
         recorded_s = np.bincount(week, floats(jobs["recorded_wait_s"])[judged]).astype(float)
-        pools.append(replace(pool, resources=trials.machine(_weekly_shares(trials, recorded_s))))
-    return pools
+        return replace(pool, resources=trials.machine(_weekly_shares(trials, recorded_s)))
+
+    with ThreadPoolExecutor(2) as threads:  # the engine releases the GIL
+        return list(threads.map(calibrated, workload.pools, workload.rows_of_pools))
 
 
 def _timing(workload: Workload, rows: Ints) -> pd.DataFrame:

@@ -17,6 +17,10 @@ def load_clusters(connection: sa.Connection) -> pd.DataFrame:
     return read_frame(connection, sa.select(schema.clusters)).set_index("cluster").sort_index()
 
 
+def cluster_zones(connection: sa.Connection) -> set[str]:
+    return {zone or "UTC" for zone in connection.scalars(sa.select(schema.clusters.c.timezone))}
+
+
 def save_cluster(connection: sa.Connection, cluster: str, **facts: object) -> None:
     """Register a cluster. Facts that are None keep their stored value."""
     table = schema.clusters

@@ -1,7 +1,7 @@
 """Opens SQLite or PostgreSQL, and brings its tables up to date."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +12,14 @@ from ..errors import InputError, JobfateError
 from . import schema
 from .files import file_lock
 
+SQLITE_FILE = "jobfate.db"
+
 _SQLITE_WAIT_S = 60
 _POSTGRES_DEFAULTS = {"connect_timeout": "10", "client_encoding": "utf8"}
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK_KEYS = {"migration": 0x6A6F6201, "import": 0x6A6F6202}
+_LAST_CHANGE = sa.select(sa.func.max(schema.imports.c.id)).where(schema.imports.c.changed_jobs).scalar_subquery()
+_VERSION = sa.select(schema.store_state.c.identity, _LAST_CHANGE, schema.store_state.c.revision)
 
 
 class Version(NamedTuple):
@@ -29,23 +33,27 @@ class Version(NamedTuple):
 class Database:
     """The system of record."""
 
-    def __init__(self, home: Path, url: str | None = None) -> None:
-        self._home = home
-        self._engine = _engine(url or sa.URL.create("sqlite", database=str(home / "jobfate.db")))
+    def __init__(self, home: Path, url: str | None = None, revision: str | None = None) -> None:
+        """`revision` asks for an older format than the current one."""
+        self._home, wanted = home, revision or schema.REVISION
+        self._engine = _engine(url or sa.URL.create("sqlite", database=str(home / SQLITE_FILE)))
         self.is_sqlite = self._engine.dialect.name == "sqlite"
-        if self._stored_revision() != schema.REVISION:
+        if self.stored_revision() != wanted:
             with self.exclusive("migration"):
-                self._migrate()
+                self._migrate(wanted)
 
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
-    def connect(self) -> Iterator[sa.Connection]:
+    def connect(self, isolation: str | None = None) -> Iterator[sa.Connection]:
         """A transaction. SQLite takes its write lock only at the first change."""
         try:
-            with self._engine.begin() as connection:
-                yield connection
+            with self._engine.connect() as connection:
+                if isolation:
+                    connection.execution_options(isolation_level=isolation)
+                with connection.begin():
+                    yield connection
         except (DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
             # The address is shown without its password, which may also be in the query.
@@ -56,6 +64,17 @@ class Database:
                 "Check that it can be reached and that its disk has room."
             ) from error
 
+    def outside_transaction(self) -> AbstractContextManager[sa.Connection]:
+        return self.connect("AUTOCOMMIT")
+
+    @contextmanager
+    def one_moment(self) -> Iterator[sa.Connection]:
+        """For reading: all its queries see the same data."""
+        with self.connect(None if self.is_sqlite else "REPEATABLE READ") as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
     @contextmanager
     def change(self) -> Iterator[sa.Connection]:
         """A transaction whose effect every process must notice."""
@@ -65,12 +84,20 @@ class Database:
             yield connection
 
     def version(self) -> Version:
-        imports = schema.imports.c
-        latest = sa.select(sa.func.max(imports.id)).where(imports.changed_jobs).scalar_subquery()
-        state = schema.store_state.c
         with self.connect() as connection:
-            row = connection.execute(sa.select(state.identity, latest, state.revision)).one()
+            row = connection.execute(_VERSION).one()
         return Version(row[0], row[1] or 0, row[2])
+
+    def secret(self) -> str:
+        with self.connect() as connection:
+            return str(connection.scalar(sa.select(schema.store_state.c.secret)))
+
+    def wipe_deleted(self) -> None:
+        """Rewrite the files, so that deleted rows are no longer in them."""
+        statements = ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"] if self.is_sqlite else ["VACUUM FULL"]
+        with self.outside_transaction() as connection:
+            for statement in statements:
+                connection.exec_driver_sql(statement)
 
     @contextmanager
     def exclusive(self, work: str, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
@@ -90,7 +117,7 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
             yield
 
-    def _stored_revision(self) -> str | None:
+    def stored_revision(self) -> str | None:
         with self.connect() as connection:
             if not sa.inspect(connection).has_table("alembic_version"):
                 return None
@@ -102,10 +129,14 @@ class Database:
             )
         return str(revision) if revision else None
 
-    def _migrate(self) -> None:
+    def _migrate(self, wanted: str) -> None:
         from alembic import command
         from alembic.config import Config
 
+        from .backup import write_safety_backup
+
+        if (stored := self.stored_revision()) and stored != wanted:
+            write_safety_backup(self, self._home, f"format-{wanted}")
         config = Config()
         config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         with self.connect() as connection:
@@ -115,7 +146,7 @@ class Database:
                 # The driver would leave CREATE TABLE outside the transaction.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            command.upgrade(config, wanted)
 
 
 def _engine(url: str | sa.URL) -> sa.Engine:
@@ -131,7 +162,7 @@ def _engine(url: str | sa.URL) -> sa.Engine:
         raise InputError("database_url must begin with postgresql://, or be unset for SQLite.")
     address = address.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | dict(address.query))
     try:
-        return sa.create_engine(address, pool_pre_ping=True)
+        return sa.create_engine(address, pool_pre_ping=True, max_overflow=30)
     except ImportError as error:
         raise JobfateError("PostgreSQL needs its driver. Install it with: pip install 'psycopg[binary]'") from error
 

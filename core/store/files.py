@@ -46,3 +46,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Write a file that only its owner can read."""
+    with replacing(path) as draft:
+        draft.touch(mode=0o600)
+        draft.write_bytes(content)

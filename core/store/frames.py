@@ -24,7 +24,11 @@ def read_frame(connection: sa.Connection, *queries: sa.Select[Any]) -> pd.DataFr
     for query in queries:
         with connection.execute(query) as result:
             rows += result.cursor.fetchall()
-    columns = list(queries[0].selected_columns)
+    return frame_of(rows, queries[0])
+
+
+def frame_of(rows: list[Any], query: sa.Select[Any]) -> pd.DataFrame:
+    columns = list(query.selected_columns)
     cells = np.array(rows, object).reshape(len(rows), len(columns))
     return pd.DataFrame({c.name: _typed(cells[:, i], c) for i, c in enumerate(columns)}, copy=False)
 

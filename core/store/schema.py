@@ -19,7 +19,7 @@ from sqlalchemy import (
 from ..jobs.machine import MACHINE_COLUMNS
 from ..jobs.schema import ATTEMPT_NUMBERS, ATTEMPT_TEXT, STEP_NUMBERS, STEP_TEXT
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -35,6 +35,7 @@ store_state = Table(
     metadata,
     Column("identity", Text, primary_key=True),
     Column("revision", BigInteger, nullable=False),
+    Column("secret", Text),  # keys pseudonyms and sign-in cookies, and outlives a restore
 )
 
 imports = Table(
@@ -150,5 +151,27 @@ tasks = Table(
     Column("fraction_done", Double),
     Column("message", Text, nullable=False),
     Column("started_ts", Double, nullable=False),
+    Column("home", Text),  # that runs it, since several can share a database
     sqlite_autoincrement=True,
+)
+
+api_tokens = Table(
+    "api_tokens",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("digest", Text, nullable=False, index=True),
+    Column("groups", JSON, nullable=False),
+    Column("expires_ts", Double, nullable=False),
+)
+
+forgotten_users = Table(
+    "forgotten_users",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("forgotten_ts", Double, nullable=False),
+)
+
+MAY_NAME_PEOPLE = (
+    *(imports.c.source, imports.c.report, import_problems.c.reason, machine_tables["downtime"].c.reason),
+    *(domain_rules.c.pattern, scenarios.c.settings, tasks.c.arguments, tasks.c.message),
 )

@@ -63,7 +63,7 @@ class Staging:
             stored = attempts_numbered(connection, numbers, self.import_id)
             stored_steps = partial(steps_of, connection, own_import=self.import_id)
             changes = reconcile(stored, rows, steps, self._next_id, stored_steps)
-        self._write(changes.attempts, changes.steps)
+        self.replace(changes.attempts, changes.steps)
         self._next_id += int((changes.attempts["attempt_id"] >= self._next_id).sum())
         self._updated_ids.append(changes.updated_ids)
         return changes.orphans
@@ -89,7 +89,7 @@ class Staging:
         """Stage every attempt of a cluster again under another name."""
         for page in attempts_since(self._database, 0):
             renamed = page[page["cluster"] == old].assign(cluster=new)
-            self._write(renamed, renamed.iloc[:0].assign(step_id=""))
+            self.replace(renamed, renamed.iloc[:0].assign(step_id=""))
 
     def publish(self, report: dict[str, Any], also: Callable[[sa.Connection], None]) -> None:
         """Make everything visible at once, together with what `also` writes."""
@@ -105,7 +105,8 @@ class Staging:
         with suppress(JobfateError):
             self._delete_replaced()
 
-    def _write(self, attempts: pd.DataFrame, steps: pd.DataFrame) -> None:
+    def replace(self, attempts: pd.DataFrame, steps: pd.DataFrame) -> None:
+        """Stage new versions of rows that have their attempt id."""
         if attempts.empty and steps.empty:
             return
         self._changed_jobs = True

@@ -10,7 +10,19 @@ JOB_NUMBERS_AROUND = 50_000
 
 _MOST_ROWS = 5000
 _COLUMNS = (
-    *("job_id", "job_number", "user", "name", "partition", "state", "started", "is_last", "node_list", "nodes"),
+    *(
+        "job_id",
+        "job_number",
+        "user",
+        "account",
+        "name",
+        "partition",
+        "state",
+        "started",
+        "is_last",
+        "node_list",
+        "nodes",
+    ),
     *("cpus", "submit_ts", "eligible_ts", "start_ts", "end_ts", "elapsed_s", "limit_s", "req_mem_mb"),
 )
 
@@ -20,6 +32,12 @@ def _around(connection: sa.Connection, cluster: str, number: int, *wanted: sa.Co
     query = sa.select(*(attempts.c[name] for name in ("attempt_id", "import_id", *_COLUMNS)))
     query = query.where(near, attempts.c.cluster == cluster, *wanted)
     return current_versions(connection, query.order_by(sa.func.abs(attempts.c.job_number - number)).limit(_MOST_ROWS))
+
+
+def owner_of(connection: sa.Connection, attempt_id: int) -> str | None:
+    query = sa.select(attempts.c.user).filter_by(attempt_id=attempt_id).order_by(attempts.c.import_id).limit(1)
+    owner: str | None = connection.scalar(query)
+    return owner
 
 
 def of_user(connection: sa.Connection, cluster: str, number: int, user: str) -> pd.DataFrame:

@@ -19,11 +19,12 @@ class Task:
     fraction_done: float | None
     message: str
     started_ts: float
+    home: str | None
 
 
-def create_task(database: Database, kind: str, arguments: dict[str, Any]) -> int:
+def create_task(database: Database, kind: str, arguments: dict[str, Any], home: str | None = None) -> int:
     record = tasks.insert().values(
-        kind=kind, arguments=arguments, state="running", message="Starting", started_ts=time.time()
+        kind=kind, arguments=arguments, state="running", message="Starting", started_ts=time.time(), home=home
     )
     with database.connect() as connection:
         return int(connection.execute(record.returning(tasks.c.id)).scalar_one())

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS, DomainRule
-from jobfate.core.services import domains
+from jobfate.core.services import domains, training
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.viewer import OPERATOR
-from tests.support import T0, import_path, import_text
+from tests.benchmarks.traces import HOMES
+from tests.support import T0, import_path, import_text, spawn_jobfate
 
 NODES = 5000
 YEAR_S = 365 * 86_400
@@ -16,7 +17,7 @@ _LANE_NODES = [1] * 1400 + [2] * 400 + [4] * 200 + [8] * 100 + [16] * 35 + [64] 
 _STATES = {"COMPLETED": 0.76, "FAILED": 0.12, "TIMEOUT": 0.05, "CANCELLED": 0.05, "OUT_OF_MEMORY": 0.02}
 
 
-def _jobs(count):
+def large_jobs(count):
     """Each lane of neighbouring nodes runs its jobs one after the other."""
     rng, widths = np.random.default_rng(0), np.array(_LANE_NODES)
     lane = np.sort(rng.integers(len(widths), size=count))
@@ -55,9 +56,17 @@ def _jobs(count):
 
 def large_centre(home, jobs=1_000_000):
     centre = Centre(home)
-    _jobs(jobs).to_parquet(home / "jobs.parquet")
+    large_jobs(jobs).to_parquet(home / "jobs.parquet")
     import_path(centre, home / "jobs.parquet", cluster="large")
     import_text(centre, f"PARTITION|CPUS|NODELIST\nnarrow|64|n[0001-2200]\nwide|64|n[2201-{NODES}]\n")
     rules = [DomainRule("account", f"project??{digit}", name) for digit, name in enumerate(DEFAULT_DOMAINS)]
     domains.save_rules(centre, OPERATOR, rules)
+    return centre
+
+
+def trained_large_centre(jobs):
+    home = HOMES / f"large-{jobs}"
+    centre = Centre(home) if home.exists() else large_centre(home, jobs)
+    if not training.trained(centre):
+        spawn_jobfate("train", "--home", home, timeout=None, check=True)
     return centre

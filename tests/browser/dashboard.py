@@ -4,14 +4,13 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import JOBFATE
+from tests.support import JOBFATE, free_port
 
 PATIENCE_MS = int(os.environ.get("BROWSER_PATIENCE_S", "180")) * 1000
 
@@ -29,14 +28,13 @@ def chromium():
 
 
 @contextmanager
-def served(home, command="serve", program=JOBFATE, env=None):
-    """The address that the server prints."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    arguments = [program, command, "--home", home, "--port", str(port), "--no-browser"]
+def served(home, command="serve", program=JOBFATE, env=None, port=None, started=lambda server: None):
+    """The address that the server prints. `started` gets its process."""
+    arguments = [program, command, "--home", home, "--port", str(port or free_port()), "--no-browser"]
     with subprocess.Popen(
         arguments, stdout=subprocess.PIPE, text=True, cwd="/", env=env, start_new_session=True
     ) as server:
+        started(server)
         try:
             yield next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
         finally:
@@ -49,7 +47,7 @@ class Dashboard:
     def __init__(self, browser, address, **context):
         self.page = browser.new_context(**{"viewport": {"width": 1280, "height": 1400}} | context).new_page()
         self.page.set_default_timeout(PATIENCE_MS)
-        self.origin, self.hosts_asked = address.partition("/?")[0], set()
+        self.origin, self.hosts_asked = address.partition("/?")[0].rstrip("/"), set()
         self.page.on(
             "request", lambda request: self.hosts_asked.add(urlsplit(request.url.removeprefix("blob:")).hostname)
         )
@@ -71,7 +69,7 @@ class Dashboard:
         expect(self.page.get_by_test_id("stMain")).to_contain_text(text)
 
     def go_to(self, title):
-        self.page.get_by_test_id("stSidebarNav").get_by_text(title).click()
+        self.page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True).click()
         expect(self.page.locator("h1")).to_have_text(title)
         self.settle()
 

@@ -97,7 +97,7 @@ def test_capacity_and_load_can_be_scaled(queue):
 
 def predict(monkeypatch, **columns):
     table = {"median_s": 60.0, "p95_s": 60.0, "memory_bound_mb": np.nan, "timeout_probability": 0.0} | columns
-    monkeypatch.setattr(predictions, "trusted", lambda *_: pd.DataFrame(table, index=range(3)))
+    monkeypatch.setattr(predictions, "trusted", lambda _c, _v, ids: pd.DataFrame(table, range(3)).reindex(ids))
 
 
 def test_a_likely_timeout_is_raised_up_to_the_partitions_maximum(queue, monkeypatch):

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -12,6 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from jobfate.core.services.centre import Centre
+from tests.support import free_port
 
 
 def _postgres_programs():
@@ -22,16 +22,11 @@ def _postgres_programs():
     return Path(found[0]).resolve().parent
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 @pytest.fixture(scope="session")
 def postgres():
     """An administrator's engine on a throw-away server, which listens on loopback only."""
     pytest.importorskip("psycopg")
-    programs, port, password = _postgres_programs(), _free_port(), uuid.uuid4().hex
+    programs, port, password = _postgres_programs(), free_port(), uuid.uuid4().hex
     # PostgreSQL refuses to run as root.
     account = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="jobfate-postgres-") as folder:

@@ -30,7 +30,7 @@ def series_of(job: Row, own: pd.DataFrame) -> pd.DataFrame:
 
 
 def died_with(job: Row, ended_then: pd.DataFrame) -> pd.DataFrame:
-    """Of the jobs that died at that moment, other users' that shared a node with it."""
+    """Of other users' jobs that died at that moment, those that shared a node with it."""
     spans = parse_spans(job.node_list) if known(job.node_list) else ()
 
     def shares_a_node(node_list: str) -> bool:
@@ -42,7 +42,7 @@ def died_with(job: Row, ended_then: pd.DataFrame) -> pd.DataFrame:
 
     # Jobs fail in their first moments all the time. It takes a fault to end those that were under way.
     under_way = (ended_then["elapsed_s"] >= _UNDER_WAY_AFTER_S) | (ended_then["state"] == "NODE_FAIL")
-    others = ended_then[under_way & (ended_then["user"] != job.user)].dropna(subset="node_list")
+    others = ended_then[under_way].dropna(subset="node_list")
     return others[np.array([shares_a_node(node_list) for node_list in others["node_list"]], bool)]
 
 

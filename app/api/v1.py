@@ -1,0 +1,139 @@
+"""The read-only JSON API."""
+
+import math
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from typing_extensions import TypedDict
+
+from ...core.errors import InputError, JobfateError
+from ...core.jobs import sbatch
+from ...core.jobs.filters import JobFilter
+from ...core.services import training
+from ...core.services.advice import DEFAULT_RISK, request_of
+from ...core.services.centre import Centre
+from ...core.services.job import NoSuchJobError, one_job
+from ...core.services.job_list import JobSearch, page_after
+from ...core.services.training import NotTrainedError
+from ...core.services.viewer import ForbiddenError
+from .. import documents
+from ..question import Question
+from .access import Access
+
+MOST_JOBS_A_PAGE = 1000
+
+_STATUSES = {NoSuchJobError: 404, InputError: 400, ForbiddenError: 403, JobfateError: 503}
+_Names = Annotated[list[str] | None, Query(description="Only these. Can be repeated.")]
+_Amount = Annotated[float, Query(ge=0, le=1e12)]
+_Asked = Annotated[float | None, Query(gt=0, le=1e12)]
+
+
+class JobPage(TypedDict):
+    total: int
+    jobs: list[dict[str, str | float | None]]
+    next: int | None
+
+
+def _question(
+    request: Request,
+    cluster: _Names = None,
+    user: _Names = None,
+    account: _Names = None,
+    partition: _Names = None,
+    domain: _Names = None,
+    since: Annotated[str | None, Query(description="A date or time, in the site's zone.")] = None,
+    until: Annotated[str | None, Query(description="Likewise; it is left out.")] = None,
+) -> Question:
+    centre, viewer = request.app.state.centre, request.app.state.access.viewer_of(request)
+    fields = {"cluster": cluster, "user": user, "account": account, "partition": partition, "domain": domain}
+    return Question(centre, viewer, JobFilter.as_typed(centre.zone(), since, until, **fields))
+
+
+Asked = Annotated[Question, Depends(_question)]
+
+
+def summary(question: Asked) -> documents.Summary:
+    """Success rate, outcomes, CPU hours and utilization, as `jobfate summary --json` gives them."""
+    return documents.summary(question)
+
+
+def jobs(
+    question: Asked,
+    limit: Annotated[int, Query(ge=1, le=MOST_JOBS_A_PAGE)] = 100,
+    after: Annotated[int, Query(ge=-1, lt=2**31, description="The `next` of the page before.")] = -1,
+) -> JobPage:
+    """The attempts that you may see, with the fields of `jobfate jobs --csv`. The last page has no `next`."""
+    total, rows = page_after(question.centre, question.viewer, JobSearch(question.chosen), after, limit + 1)
+    listed = documents.plain(rows[:limit].to_dict("records"))
+    return JobPage(total=total, jobs=listed, next=int(rows.index[limit - 1]) if len(rows) > limit else None)
+
+
+def verdict(question: Asked, job_id: str) -> documents.Verdict:
+    """Why a job ended as it did. Someone else's job looks like a missing one."""
+    return documents.why(question, job_id)
+
+
+def prediction(question: Asked, job_id: str) -> documents.Prediction:
+    """What was expected of a job when it was submitted, and why."""
+    return documents.prediction(question, one_job(*question.asking, job_id)[0])
+
+
+def advice(
+    question: Asked,
+    job: Annotated[str | None, Query(description="Advise on this past job's request, and not on the fields.")] = None,
+    name: str | None = None,
+    qos: str | None = None,
+    limit_s: _Asked = None,
+    mem_mb: _Asked = None,
+    nodes: Annotated[float, Query(ge=1, le=1e12)] = 1,
+    cpus: Annotated[float, Query(ge=1, le=1e12)] = 1,
+    gpus: _Amount = 0,
+    is_array: bool = False,
+    risk: float = DEFAULT_RISK,
+) -> documents.Advice:
+    """Suggested `--time` and `--mem`. The job is yours, unless `user` says whose. `mem_mb` is for all nodes."""
+    if job:
+        return documents.advice(question, request_of(one_job(*question.asking, job)[0]), risk)
+    sizes = limit_s or math.nan, nodes, cpus, gpus, mem_mb or math.nan
+    request = sbatch.Request(question.viewer.name, None, name, None, None, qos, *sizes, is_array)
+    fields = ("user", "cluster", "account", "partition")
+    given: dict[str, Any] = {field: values[0] for field in fields if (values := getattr(question.chosen, field))}
+    return documents.advice(question, replace(request, **given), risk)
+
+
+def _refusal(request: Request, error: Exception) -> JSONResponse:
+    status, detail = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400), str(error)
+    if isinstance(error, RequestValidationError):
+        detail = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+    elif isinstance(error, NotTrainedError):
+        training.keep_trained(request.app.state.centre)
+        detail = "The model is being trained. Try again in a few minutes."
+    elif status == _STATUSES[JobfateError]:  # its words can name the server's paths
+        detail = "The server cannot read its data. Tell the centre's staff."
+    return JSONResponse({"detail": detail}, status)
+
+
+def api(centre: Centre, access: Access) -> FastAPI:
+    app = FastAPI(
+        title="jobfate",
+        version=version("jobfate"),
+        description="Errors have a `detail`: 400 bad input, 401 no valid token, 404 no such job, 429 too many "
+        "requests, 503 not ready.",
+        docs_url=None,  # both pages would load scripts from elsewhere
+        redoc_url=None,
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+    )
+    for error in (JobfateError, RequestValidationError):
+        app.add_exception_handler(error, _refusal)
+    app.state.centre, app.state.access = centre, access
+    app.get("/summary")(summary)
+    app.get("/jobs")(jobs)
+    app.get("/jobs/{job_id}/verdict")(verdict)
+    app.get("/jobs/{job_id}/prediction")(prediction)
+    app.get("/advice")(advice)
+    return app

@@ -1,0 +1,36 @@
+"""The visitor's own corner of the sidebar."""
+
+import streamlit as st
+
+from ...core.services import tokens
+from ...core.services.viewer import Viewer
+from ..auth.door import Door
+from ..session import Visit
+from ..text import markdown
+
+_SWITCH = "pseudonyms"
+
+
+def as_switched(viewer: Viewer, door: Door) -> Viewer:
+    """With pseudonyms, if the server or the visitor wants them. The switch is drawn last in the sidebar."""
+    wanted = st.session_state.get(_SWITCH, st.query_params.get(_SWITCH) == "true")
+    return viewer.with_pseudonyms() if door.pseudonyms or wanted else viewer
+
+
+def account(visit: Visit, door: Door) -> None:
+    viewer = visit.viewer
+    with st.sidebar:
+        if not door.pseudonyms:
+            explanation = "Replaces user, account, group and job names, for screenshots and talks."
+            st.toggle("Pseudonyms", key=_SWITCH, bind="query-params", persist_state="session", help=explanation)
+        if door.auth not in {"oidc", "proxy"} or viewer.pseudonyms:
+            return
+        with st.popover(markdown(viewer.name), icon=":material/person:", type="tertiary"):
+            st.markdown(f"Your role is **{viewer.title}**.")
+            if st.button("Make an API token", help="It takes the place of your last one."):
+                st.caption(f"It lasts {tokens.DEFAULT_DAYS} days, and is shown only now. On a login node, run:")
+                server = visit.centre.settings.public_url or str(st.context.url).rpartition("/")[0]
+                st.code(f"jobfate login {server}", language=None)
+                st.code(tokens.issue(visit.centre, viewer, viewer.name), language=None)
+            if door.auth == "oidc":
+                st.button("Sign out", on_click=st.logout)

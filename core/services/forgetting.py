@@ -1,0 +1,107 @@
+"""Replaces a departed user's name for good, in what is stored and in what is imported later."""
+
+import hmac
+import re
+import time
+
+import pandas as pd
+
+from ..errors import InputError
+from ..jobs.schema import FREE_TEXT
+from ..jobs.units import say_count
+from ..store import people
+from ..store.attempts import steps_of
+from ..store.database import Database
+from ..store.staging import staging
+from .centre import Centre, Progress, no_progress
+from .concealment import aliased
+from .viewer import Role, Viewer
+
+_WORD = re.compile(r"[\w.@-]*\w")
+
+
+def digest_of(database: Database, user: str) -> str:
+    """What recognises the name in a later import, without storing it."""
+    return _digest(database.secret(), user)
+
+
+def _digest(secret: str, user: str) -> str:
+    return hmac.new(secret.encode(), user.encode(errors="replace"), "sha256").hexdigest()
+
+
+def _pseudonym(digest: str) -> str:
+    return f"former-{digest[:8]}"
+
+
+class Forgotten:
+    """The forgotten users, for one import. A job submitted after the forgetting is someone new's."""
+
+    def __init__(self, database: Database, also: dict[str, float] | None = None) -> None:
+        with database.connect() as connection:
+            self._since_ts = people.load_forgotten(connection) | (also or {})
+        self._secret = database.secret()
+        self._job_numbers: set[float] = set()
+
+    def applied_to(self, attempts: pd.DataFrame, steps: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        if not self._since_ts:
+            return attempts, steps
+        attempts = self._attempts(attempts) if len(attempts) else attempts
+        if len(steps):
+            own = steps["job_number"].isin(self._job_numbers)
+            canceller = steps["cancelled_by"].mask(own & (steps["cancelled_by"] != "0"))
+            steps = steps.assign(name=steps["name"].mask(own, steps["step_id"]), cancelled_by=canceller)
+        return attempts, steps
+
+    def text(self, text: str) -> str:
+        """With a pseudonym for each word that is a forgotten name."""
+
+        def replaced(word: re.Match[str]) -> str:
+            digest = _digest(self._secret, word[0])
+            return _pseudonym(digest) if digest in self._since_ts else word[0]
+
+        return _WORD.sub(replaced, text) if self._since_ts else text
+
+    def row(self, text: str) -> str:
+        """A raw row that names a forgotten user holds more of theirs, so none of it is kept."""
+        return text if self.text(text) == text else "(a forgotten user's row)"
+
+    def _attempts(self, attempts: pd.DataFrame) -> pd.DataFrame:
+        named = {}
+        for field in ("user", "group", "account", "cancelled_by"):
+            digests = {name: _digest(self._secret, name) for name in attempts[field].dropna().unique()}
+            gone = {name: digest for name, digest in digests.items() if digest in self._since_ts}
+            since_ts = attempts[field].map({name: self._since_ts[d] for name, d in gone.items()}).astype(float)
+            aliases = attempts[field].map({name: _pseudonym(d) for name, d in gone.items()}).astype("str")
+            named[field] = attempts[field].mask(since_ts.notna() & ~(attempts["submit_ts"] > since_ts), aliases)
+        own = attempts["user"].notna() & (named["user"] != attempts["user"])
+        self._job_numbers.update(attempts["job_number"][own])
+        by_owner = own & (pd.to_numeric(attempts["cancelled_by"], errors="coerce") == attempts["uid"])
+        named["cancelled_by"] = named["cancelled_by"].mask(by_owner, named["user"])
+        named["name"] = attempts["name"].mask(own, aliased(attempts["name"].where(own), "name", self._secret))
+        return attempts.assign(**named, **{field: attempts[field].mask(own) for field in (*FREE_TEXT, "uid")})
+
+
+def forget(centre: Centre, viewer: Viewer, digest: str, progress: Progress = no_progress) -> str:
+    """The user is given by `digest_of`, so that a task's record does not keep the name. Returns what happened."""
+    viewer.require(Role.ADMIN)
+    database, secret = centre.database, centre.database.secret()
+    user = next((name for name in centre.data(viewer).values("user") if _digest(secret, name) == digest), None)
+    if user is None:
+        raise InputError("No job has that user. Check the name's spelling.")
+    now_ts, count = time.time(), 0
+    with staging(
+        database, centre.snapshot, "forgetting a user", lambda: progress(None, "Waiting for an import")
+    ) as stage:
+        forgotten = Forgotten(database, {digest: now_ts})
+        for attempts in people.attempts_naming(database, user):
+            own = attempts[attempts["user"] == user].set_index("attempt_id")["job_number"]
+            with database.connect() as connection:
+                steps = steps_of(connection, own.index.to_numpy())
+            stage.replace(*forgotten.applied_to(attempts, steps.assign(job_number=steps["attempt_id"].map(own))))
+            count += len(own)
+            progress(None, f"{say_count(count, 'attempt')} renamed")
+        report = {"source": "forgetting a user", "form": "", "warnings": [], "attempts_updated": count}
+        stage.publish(report, lambda own: people.forget(own, user, digest, now_ts, forgotten.text, forgotten.row))
+    progress(None, "Wiping the old rows")
+    database.wipe_deleted()
+    return f"The user is now {_pseudonym(digest)}, on {say_count(count, 'attempt')}. Older backups still hold the name."

@@ -1,0 +1,42 @@
+"""Every page and tab, and how a test opens one."""
+
+from streamlit.testing.v1 import AppTest
+
+from jobfate.app import session
+from jobfate.app.auth.door import Door
+from jobfate.app.widgets import compare_tabs, occupancy_tabs, outcome_tabs, what_if_tabs
+
+VIEWS = [
+    ("overview", {}),
+    *(("occupancy", {"tab": tab}) for tab in occupancy_tabs.TABS),
+    ("occupancy", {"resource": "Nodes", "colour": "Outcome"}),
+    *(("outcomes", {"tab": tab}) for tab in outcome_tabs.TABS),
+    *(("survival", {"tab": tab}) for tab in ("Curves", "Cumulative hazard", "Competing fates")),
+    ("survival", {"question": "Time to success", "until": "1,000 s", "log": "false"}),
+    ("survival", {"tab": "Hazard ratios", "cox": "true"}),
+    ("jobs", {}),
+    ("jobs", {"job": "1"}),
+    ("jobs", {"range": ["waiting_ts:0:inf", "nonsense"], "not": "user:ada"}),
+    ("jobs", {"job": "30"}),
+    ("jobs", {"user": "user01"}),
+    ("advice", {"source": "A form"}),
+    *(("what_if", {"scenario": "Custom", "limits": "Scaled", "factor": "2", "tab": tab}) for tab in what_if_tabs.TABS),
+    *(("compare", {"tab": tab}) for tab in compare_tabs.TABS),
+    ("compare", {"what": "Two periods"}),
+    ("compare", {"what": "Two groups", "tab": "By class"}),
+    *(("data", {"show": tab}) for tab in ("Import", "Coverage", "Domains", "Past imports", "People")),
+]
+TITLES = {"jobs": "Find a job", "what_if": "What if"}
+
+
+def opened(centre, page, parameters=(), instead=()):
+    session.use_centre(centre, Door())
+    app = AppTest.from_file(session.ROOT / "app" / "main.py", default_timeout=120)
+    if page == "what_if":  # its address is not its file's name, which AppTest learns from a run
+        app.query_params.update({name: own for name, own in dict(parameters).items() if name == "pseudonyms"})
+        app.run()
+    app.switch_page(str(session.ROOT / "pages" / f"{page}.py"))
+    app.query_params.update(parameters)
+    app.run()
+    assert app.title[0].value in {TITLES.get(page, page.capitalize()), "Bring in your accounting data", *instead}
+    return app
