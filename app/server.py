@@ -55,8 +55,9 @@ def serve(
         announce(address)
         if open_browser and not settings.public_url:
             _open_in_browser(centre.home, address)
-        _warm_up(centre, is_shared=door.auth in {"oidc", "proxy"})
+        _warm_up(centre)
 
+    centre.prepares_ahead = door.auth in {"oidc", "proxy"}
     use_centre(centre, door)
     threading.Thread(target=when_listening, daemon=True).start()
     # Servers that share a database accept each other's sign-ins.
@@ -133,10 +134,10 @@ def _open_in_browser(home: Path, address: str) -> None:
         webbrowser.open(page.as_uri())
 
 
-def _warm_up(centre: Centre, is_shared: bool) -> None:
+def _warm_up(centre: Centre) -> None:
     """Work out the first page while the browser loads, and only then what later pages need."""
     with suppress(JobfateError):  # the page will say it
-        overview.attention(centre, ANYONE if is_shared else OPERATOR, JobFilter())
+        overview.attention(centre, ANYONE if centre.prepares_ahead else OPERATOR, JobFilter())
         time.sleep(_FIRST_PAGE_S)
         if centre.is_demo:
             keep_trained(centre)

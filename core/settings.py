@@ -85,6 +85,14 @@ class Settings(BaseSettings):
     retrain_days: float = Field(
         7, ge=0, description="After this many days of new jobs, `sync` tries a new model. 0 turns that off."
     )
+    agent_partitions: list[str] = Field([], description="The [agent](agent.md)'s scope. Empty is all; `!name` is not.")
+    agent_qos: list[str] = Field([], description="Likewise.")
+    agent_accounts: list[str] = Field([], description="Likewise.")
+    agent_users: list[str] = Field([], description="Likewise.")
+    agent_every_s: float = Field(15, gt=0, description="The pause between the agent's cycles.")
+    agent_updates_a_minute: int = Field(300, gt=0, description="The most plans that it sets. Undoing has no cap.")
+    agent_control_share: float = Field(0, ge=0, le=1, description="Of users or days, left alone as a control.")
+    agent_control_by: Literal["users", "days"] = Field("users", description="`users` or `days`.")
     slurm_timeout_s: float = Field(600, gt=0, description="How long one Slurm command may take.")
 
     @field_validator("timezone")

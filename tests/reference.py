@@ -41,7 +41,8 @@ def _table(options):
 
 def reference():
     commands, lines = typer.main.get_command(app).commands, [_INTRODUCTION]
-    for name, command in commands.items():
+    subcommands = {f"agent {name}": command for name, command in commands["agent"].commands.items()}
+    for name, command in (commands | subcommands).items():
         takes = [("`--json`", any(p.name == "as_json" for p in command.params))]
         takes.append(("the [filters](#filters)", any(map(_is_filter, command.params))))
         shared = " and ".join(words for words, taken in takes if taken)

@@ -22,7 +22,7 @@ Weeks = Annotated[int, typer.Option(help="On each side of the change.")]
 Before = Annotated[str | None, typer.Option(metavar="FROM..TO", help="The first period. TO is left out.")]
 After = Annotated[str | None, typer.Option(metavar="FROM..TO", help="The second period.")]
 Groups = Annotated[
-    str | None, typer.Option(metavar="FIELD", help="domain, account, group, user, partition, qos or cluster.")
+    str | None, typer.Option(metavar="FIELD", help="domain, account, group, user, partition, qos, cluster or arm.")
 ]
 First = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The first group. Can be repeated.")]
 Second = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The second group. Default: all others.")]

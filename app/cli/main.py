@@ -12,7 +12,7 @@ import typer
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
-from . import advice, comparing, dashboard, data, keeping, models, questions, replay
+from . import advice, agent, comparing, dashboard, data, keeping, models, questions, replay
 from .options import Home, use_home
 from .output import complain
 
@@ -47,6 +47,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
+app.add_typer(agent.agent, name="agent")
 
 
 def _print_version(wanted: bool) -> None:

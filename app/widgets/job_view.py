@@ -10,11 +10,13 @@ from ...core.analysis.diagnosis.log_tail import recognise
 from ...core.analysis.diagnosis.rules import CAUSE_LABELS
 from ...core.jobs.clock import say_moment
 from ...core.jobs.units import known, say_count, say_duration, say_memory
+from ...core.services.agent.record import action_on
 from ...core.services.job import Job, verdict
 from .. import drill
 from ..charts.job import life_chart
 from ..session import Visit
 from ..text import markdown
+from ..words.agent import say_action
 from .frame import answer
 from .links import link, plain_chart
 from .prediction_view import prediction_view
@@ -51,6 +53,8 @@ def job_view(visit: Visit, job: Job) -> None:
     facts["Submitted"] = say_moment(last.submit_ts, visit.zone) if known(last.submit_ts) else None
     st.caption(" · ".join(f"{label} **{markdown(value)}**" for label, value in facts.items() if known(value)))
     _verdict(verdict(visit.centre, visit.viewer, job))
+    if action := action_on(visit.centre, job):
+        st.info(say_action(action), icon=":material/smart_toy:")
     _log_tail(job)
     if life := life_chart(job, visit.inventory.span.end_ts if visit.inventory.span else float("nan"), visit.look):
         plain_chart(life, "The job's life, from submission to its end and its limit")

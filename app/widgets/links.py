@@ -17,9 +17,9 @@ _PAGES = {
     },
     "Jobs": {"jobs": ("Find a job", "search"), "advice": ("Advice", "lightbulb")},
     "Decide": {"what_if": ("What if", "alt_route"), "compare": ("Compare", "compare_arrows")},
-    "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training")},
+    "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training"), "agent": ("Agent", "smart_toy")},
 }
-_LEAST_ROLES = {"what_if": Role.MANAGER, "models": Role.MANAGER, "data": Role.ADMIN}
+_LEAST_ROLES = {"what_if": Role.MANAGER, "models": Role.MANAGER, "agent": Role.MANAGER, "data": Role.ADMIN}
 _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}
 
 

@@ -25,7 +25,11 @@ def pick_sides(visit: Visit) -> tuple[Sides, str]:
     """The sides, and the name of the change between them if it has one."""
     if not (window := visit.centre.data(visit.viewer).window(visit.chosen)):
         raise InputError("These jobs have no times, so there is nothing to compare. An export with End has.")
-    match choice("Compare", {"change": "Around a change", "periods": "Two periods", "groups": "Two groups"}, "what"):
+    kinds = {"change": "Around a change", "periods": "Two periods", "groups": "Two groups"}
+    kinds |= {"trial": "Agent and control"} if "arm" in visit.inventory.varied else {}
+    match choice("Compare", kinds, "what"):
+        case "trial":
+            return compare.trial(*visit.asking), ""
         case "change":
             return _around_change(visit, window)
         case "periods":
@@ -89,7 +93,7 @@ def _periods(visit: Visit, window: Period) -> Sides:
 
 
 def _groups(visit: Visit) -> Sides:
-    fields = [field for field in GROUP_FIELDS if len(visit.inventory.values[field]) > 1]
+    fields = [field for field in GROUP_FIELDS if len(visit.inventory.values[field]) > 1 and field != "arm"]
     if not fields:
         raise InputError("All jobs have the same user, account and partition, so there are no two groups.")
     field = st.selectbox("By", fields, 0, lambda f: CLASS_LABELS.get(f, "Cluster"), key="field", width=140, **_BOUND)

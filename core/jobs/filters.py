@@ -12,7 +12,7 @@ from .arrays import Bools, codes_of
 from .clock import parse_moment
 from .periods import Period
 
-CLASS_FIELDS = ("cluster", "partition", "domain", "account", "user", "group", "qos", "outcome")
+CLASS_FIELDS = ("cluster", "partition", "domain", "account", "user", "group", "qos", "outcome", "arm")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class JobFilter:
     group: tuple[str, ...] = ()
     qos: tuple[str, ...] = ()
     outcome: tuple[str, ...] = ()
+    arm: tuple[str, ...] = ()  # of the agent's trial
     since_ts: float = -math.inf
     until_ts: float = math.inf
 

@@ -1,7 +1,10 @@
 """A home: its settings, its database, and the one copy of its data in this process."""
 
+import ctypes
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -9,13 +12,14 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from zoneinfo import ZoneInfo
 
 from ..analysis.coverage import covered_periods
-from ..errors import InputError
+from ..errors import InputError, JobfateError
 from ..jobs.clock import zone_named
 from ..jobs.domains import assign_domains
 from ..jobs.filters import JobFilter
 from ..jobs.table import derive
+from ..jobs.trial import arm_of
 from ..settings import load_settings
-from ..store import catalog
+from ..store import audit, catalog
 from ..store.database import Database, Version
 from ..store.machine import load_machine
 from ..store.snapshot import FILE_ERRORS, Loaded, Snapshot
@@ -27,6 +31,7 @@ from .viewer import ANYONE, Viewer
 Progress = Callable[[float | None, str], None]
 DEMO_MARKER = "synthetic"
 
+_ANSWERS_PREPARED = 80
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
@@ -40,6 +45,10 @@ class _Current(NamedTuple):
     loaded: Loaded
     dataset: Dataset
     answers: Answers
+    own_changes: int
+
+
+_being_prepared: ContextVar[_Current | None] = ContextVar("being_prepared", default=None)
 
 
 class Centre:
@@ -51,6 +60,7 @@ class Centre:
         self.is_demo = (self.home / DEMO_MARKER).exists()
         self.database = Database(self.home, None if self.is_demo else self.settings.database_url)
         self.snapshot = Snapshot(self.home / "snapshot", self.database)
+        self.prepares_ahead = False  # for a server with many visitors
         self._loading = threading.Lock()
         self._latest: _Current | None = None
 
@@ -67,16 +77,22 @@ class Centre:
         current = self._current()
         return current.answers.to(viewer.scope, lambda: current.dataset.seen_by(viewer, self.database.secret()))
 
-    def remember(self, question: Hashable, answer: Callable[[], _Answer]) -> _Answer:
+    def remember(self, question: Hashable, answer: Callable[[], _Answer], can_repeat: bool = False) -> _Answer:
         """An answer, computed once for each version of the data."""
-        return self._current().answers.to(question, answer)
+        return self._current().answers.to(question, answer, can_repeat)
 
     def _current(self) -> _Current:
-        """One visitor loads what is new. Meanwhile the others get the version before."""
+        """While a new version is being loaded, others get the one before."""
+        if coming := _being_prepared.get():
+            return coming
         latest = self._latest
         if latest and latest.version == self.database.version():
             return latest
         if not self._loading.acquire(blocking=latest is None) and latest:
+            return latest
+        # Whoever has just changed something here must see that at once.
+        if latest and self.prepares_ahead and latest.own_changes == self.database.own_changes:
+            threading.Thread(target=self._prepare, args=[latest], daemon=True).start()
             return latest
         try:
             self._latest = self._refreshed(self._latest)
@@ -84,8 +100,20 @@ class Centre:
         finally:
             self._loading.release()
 
+    def _prepare(self, old: _Current) -> None:
+        """Answer the usual questions before anyone gets the new data, or each sync would stall every visitor."""
+        try:
+            new = self._refreshed(old)
+            _being_prepared.set(new)
+            for question, work_out in old.answers.popular(_ANSWERS_PREPARED) if new is not old else ():
+                with suppress(JobfateError):
+                    new.answers.to(question, work_out, can_repeat=True)
+            self._latest = new
+        finally:
+            self._loading.release()
+
     def _refreshed(self, old: _Current | None) -> _Current:
-        version = self.database.version()
+        own_changes, version = self.database.own_changes, self.database.version()
         try:
             version = version._replace(jobs=self.snapshot.ready_version(version))
         except FILE_ERRORS:  # a damaged file, which loading rebuilds
@@ -94,19 +122,27 @@ class Centre:
             return old
         same_jobs = old and (old.version.identity, old.version.jobs) == (version.identity, version.jobs)
         loaded = old.loaded if old and same_jobs else self.snapshot.load()
-        return _Current(version._replace(jobs=loaded.version), loaded, self._assemble(loaded), Answers())
+        dataset = self._assemble(loaded)
+        _give_back_free_memory()
+        return _Current(version._replace(jobs=loaded.version), loaded, dataset, Answers(), own_changes)
 
     def _assemble(self, loaded: Loaded) -> Dataset:
         with self.database.connect() as connection:
             machine, rules = load_machine(connection), catalog.load_rules(connection)
-            recorded = catalog.load_coverage(connection)
+            recorded, assigned = catalog.load_coverage(connection), audit.trial_arms(connection)
         jobs = derive(loaded.attempts, machine.partitions)
-        jobs["domain"] = assign_domains(jobs, rules)
+        jobs["domain"], jobs["arm"] = assign_domains(jobs, rules), arm_of(jobs, assigned)
         coverage = {
             cluster: covered_periods(recorded[recorded["cluster"] == cluster], own)
             for cluster, own in jobs[["used_s", "cpus"]].groupby(jobs["cluster"])
         }
         return Dataset(loaded.version, JobTable(jobs), loaded.placement, machine, coverage, rules)
+
+
+def _give_back_free_memory() -> None:
+    """Loading leaves more free memory behind than the table takes, which glibc would keep."""
+    with suppress(OSError, AttributeError):  # another C library
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def made_home(home: Path) -> Path:
@@ -126,7 +162,7 @@ def remembered_for_viewer(
     @wraps(service)
     def cached(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
         question = (service, viewer.scope, args, tuple(kwargs.items()))
-        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs))
+        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs), can_repeat=viewer == ANYONE)
 
     return cached
 

@@ -17,12 +17,13 @@ from ..jobs.classes import CLASS_LABELS, Classes, class_label, largest_classes
 from ..jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, utc_offsets_s
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period, union, within
+from ..jobs.trial import AGENT, CONTROL
 from .centre import Centre, remembered
 from .utilization import capacity, utilization
 from .viewer import Viewer
 
 DEFAULT_WEEKS = 12
-GROUP_FIELDS = [field for field in (*CLASS_LABELS, "cluster") if field != "outcome"]
+GROUP_FIELDS = [field for field in (*CLASS_LABELS, "cluster", "arm") if field != "outcome"]
 CLASS_MEASURES = ("success_rate", "mean_wait_s")
 
 _LEAST_COVERED_SHARE = 0.5
@@ -93,6 +94,14 @@ def groups(
     window = data.window(chosen)
     filters = chosen.narrowed(field, first), chosen.narrowed(field, others)
     return Sides((labels[0], labels[1]), filters, window.start_ts if window else 0.0, field)
+
+
+def trial(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Sides:
+    """The agent's jobs against those that it would have changed, and left alone by lot."""
+    if AGENT not in centre.data(viewer).values("arm"):
+        raise InputError("The agent has no control group. Set agent_control_share, and let it run for three weeks.")
+    sides = groups(centre, viewer, chosen, "arm", (CONTROL,), (AGENT,))
+    return replace(sides, labels=("Control", "Agent"))
 
 
 def _both(centre: Centre, viewer: Viewer, sides: Sides, *more: str) -> tuple[pd.DataFrame, Sample]:

@@ -9,6 +9,7 @@ from ..analysis.findings import TOPICS
 from ..jobs.filters import JobFilter
 from ..store import catalog
 from . import overview, training
+from .agent import record
 from .centre import Centre
 from .overview import RECENT_S
 from .viewer import Role, Viewer
@@ -28,6 +29,10 @@ def readings(centre: Centre, viewer: Viewer) -> Iterator[Reading]:
         synced_ts = catalog.load_clusters(connection)["synced_until_ts"].dropna()
     for cluster, until_ts in synced_ts.items():
         yield Reading("last_sync_age_seconds", "Since the last sync.", {"cluster": cluster}, now_ts - until_ts)
+    for agent in record.health(centre, viewer):
+        labels = {"cluster": agent.cluster}
+        yield Reading("agent_cycle_age_seconds", "Since the agent's last cycle.", labels, agent.age_s)
+        yield Reading("agent_stopped", "1 if the agent is stopped.", labels, float(bool(agent.stopped)))
     if facts := training.trained(centre):
         yield Reading("model_age_seconds", "Since the model was trained.", {}, now_ts - facts.trained_ts)
     for cluster, span in centre.data(viewer).spans.items():

@@ -1,8 +1,11 @@
 """The headline figures, against the period before, and what needs attention."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +24,7 @@ from .viewer import Viewer
 RECENT_S = 30 * DAY_S
 
 _LEAST_COVERED_SHARE = 0.5
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -96,12 +100,14 @@ def attention(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding
     asking, zone = (centre, viewer, chosen), centre.zone()
     # The arithmetic releases the GIL, so two threads nearly halve the wait.
     with ThreadPoolExecutor(2) as pool:
-        nodes, gaps = pool.submit(outcomes.suspect_nodes, *asking), pool.submit(occupancy.idle_gaps, *asking)
-        efficiency, limits = (
-            pool.submit(outcomes.efficiency, *asking, "partition"),
-            pool.submit(outcomes.limit_use, *asking),
-        )
-        losses, bursts = pool.submit(outcomes.losses, *asking, "user"), pool.submit(outcomes.bursts, *asking)
+
+        def begun(service: Callable[..., _Answer], *more: str) -> Future[_Answer]:
+            """In this thread's context, which says what version of the data it is on."""
+            return pool.submit(copy_context().run, lambda: service(*asking, *more))
+
+        nodes, gaps = begun(outcomes.suspect_nodes), begun(occupancy.idle_gaps)
+        efficiency, limits = begun(outcomes.efficiency, "partition"), begun(outcomes.limit_use)
+        losses, bursts = begun(outcomes.losses, "user"), begun(outcomes.bursts)
     whole = summary(*asking)
     found = [
         *findings.of_losses(losses.result(), whole.cpu_hours),

@@ -1,5 +1,6 @@
 """Answers with the model that serves."""
 
+import threading
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,13 +23,14 @@ from .viewer import OPERATOR, Role, Viewer
 
 _SIMILAR_JOBS = 8
 _CANDIDATES = 3000
+_one_explainer = threading.Lock()
 
 
 class NoPredictionError(InputError):
     """The data does not allow this prediction."""
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)  # one takes a quarter of a gigabyte
 def _explainer(root: Path, name: str, fold: int) -> CurveExplainer:
     return CurveExplainer(Model.from_arrays(ModelFiles(root, name).load_arrays(f"fold-{fold}")).runtime)
 
@@ -37,7 +39,8 @@ def explain_row(found: Serving, jobs: pd.DataFrame, position: int) -> Explanatio
     """For one row of the job table, from the fold that knew only what had ended before it."""
     job, features = jobs.iloc[[position]], features_of(jobs, np.array([position])).iloc[0]
     fold = int(folds.fold_of(found.facts.folds_from_ts, job)[0])
-    return explain(found.model_at(fold), _explainer(found.files.root, found.files.name, fold), job, features)
+    with _one_explainer:
+        return explain(found.model_at(fold), _explainer(found.files.root, found.files.name, fold), job, features)
 
 
 def _position_of(centre: Centre, viewer: Viewer, job: Job) -> int:

@@ -12,7 +12,7 @@ from ..jobs.periods import Period, lie_in
 from .resources import Resources
 
 WORKLOAD_COLUMNS = (
-    *("cluster", "job_id", "user", "account", "group", "partition", "qos", "domain", "outcome"),
+    *("cluster", "job_id", "user", "account", "group", "partition", "qos", "arm", "domain", "outcome"),
     *("is_last", "started", "submit_ts", "eligible_ts", "start_ts", "used_s", "limit_s"),
     *("cpus", "gpus", "nodes", "req_mem_mb", "peak_mem_mb"),
 )

@@ -36,26 +36,26 @@ class Slurm:
         self._environment = inherited | EXPORT_ENVIRONMENT | {"TZ": "UTC"}
 
     def version(self) -> str:
-        found = re.search(r"\d+\.\d+(\.\d+)?", self._ask("sacct", "--version"))
+        found = re.search(r"\d+\.\d+(\.\d+)?", self.ask("sacct", "--version"))
         return found[0] if found else ""
 
     def cluster(self) -> str:
-        found = re.search(r"^ClusterName\s*=\s*(\S+)", self._ask("scontrol", "show", "config"), re.MULTILINE)
+        found = re.search(r"^ClusterName\s*=\s*(\S+)", self.ask("scontrol", "show", "config"), re.MULTILINE)
         if not found:
             raise SlurmError("scontrol show config names no cluster. Check SLURM_CONF.")
         return found[1].lower()
 
     def shows_all_jobs(self) -> bool:
         """With PrivateData=jobs, sacct quietly shows an ordinary user their own jobs only."""
-        private = re.search(r"^PrivateData\s*=(.*)", self._ask("sacctmgr", "show", "config"), re.MULTILINE)
+        private = re.search(r"^PrivateData\s*=(.*)", self.ask("sacctmgr", "show", "config"), re.MULTILINE)
         if os.getuid() == 0 or not private or "jobs" not in private[1]:
             return True
-        level = self._ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "format=AdminLevel")
+        level = self.ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "format=AdminLevel")
         return level.strip().lower() in {"operator", "administrator"}
 
     def queued_job_numbers(self) -> set[int]:
         """Of the jobs that wait or run. A window of sacct omits those that are not yet eligible."""
-        listed = self._ask("squeue", "--all", "--noheader", "--format=%F")
+        listed = self.ask("squeue", "--all", "--noheader", "--format=%F")
         return set(map(int, re.findall(r"^\d+$", listed, re.MULTILINE)))
 
     def export_window(self, window: Period, to: Path) -> None:
@@ -77,7 +77,7 @@ class Slurm:
 
     @cached_property
     def _fields(self) -> str:
-        offered = self._ask("sacct", "--helpformat").split()
+        offered = self.ask("sacct", "--helpformat").split()
         *usual, name = EXPORT_FIELDS.split(",")
         return ",".join(field for field in (*usual, *_NEWER_FIELDS, name) if field in offered)
 
@@ -87,7 +87,7 @@ class Slurm:
         if not _is_whole_table(to, size_bytes):
             raise SlurmError("sacct's output is missing or cut short, as on a full disk.")
 
-    def _ask(self, *command: str) -> str:
+    def ask(self, *command: str) -> str:
         return self._call(command, subprocess.PIPE).decode(errors="replace")
 
     def _run(self, to: Path, *command: str) -> None:

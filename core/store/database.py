@@ -17,7 +17,7 @@ SQLITE_FILE = "jobfate.db"
 _SQLITE_WAIT_S = 60
 _POSTGRES_DEFAULTS = {"connect_timeout": "10", "client_encoding": "utf8"}
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_LOCK_KEYS = {"migration": 0x6A6F6201, "import": 0x6A6F6202}
+_LOCK_KEYS = {"migration": 0x6A6F6201, "import": 0x6A6F6202, "agent": 0x6A6F6203}
 _LAST_CHANGE = sa.select(sa.func.max(schema.imports.c.id)).where(schema.imports.c.changed_jobs).scalar_subquery()
 _VERSION = sa.select(schema.store_state.c.identity, _LAST_CHANGE, schema.store_state.c.revision)
 
@@ -37,6 +37,7 @@ class Database:
         """`revision` asks for an older format than the current one."""
         self._home, wanted = home, revision or schema.REVISION
         self._engine = _engine(url or sa.URL.create("sqlite", database=str(home / SQLITE_FILE)))
+        self.own_changes = 0
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         if self.stored_revision() != wanted:
             with self.exclusive("migration"):
@@ -82,6 +83,7 @@ class Database:
             revision = schema.store_state.c.revision
             connection.execute(schema.store_state.update().values(revision=revision + 1))
             yield connection
+        self.own_changes += 1
 
     def version(self) -> Version:
         with self.connect() as connection:

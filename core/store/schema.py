@@ -19,7 +19,7 @@ from sqlalchemy import (
 from ..jobs.machine import MACHINE_COLUMNS
 from ..jobs.schema import ATTEMPT_NUMBERS, ATTEMPT_TEXT, STEP_NUMBERS, STEP_TEXT
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -169,6 +169,28 @@ forgotten_users = Table(
     metadata,
     Column("digest", Text, primary_key=True),
     Column("forgotten_ts", Double, nullable=False),
+)
+
+# It names jobs, and never people. `services.agent` describes the arms and states.
+agent_actions = Table(
+    "agent_actions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("job_id", Text, nullable=False, index=True),
+    Column("is_open", Boolean, nullable=False, index=True),  # until the job ends
+    *_columns(("cluster", "model", "mode", "arm", "state", "note"), ()),
+    *_columns((), ("submit_ts", "requested_s", "predicted_s", "start_ts", "runtime_s")),
+    Column("decided_ts", Double, index=True),
+    Column("changed_ts", Double, index=True),
+    sqlite_autoincrement=True,
+)
+
+agent_facts = Table(
+    "agent_facts",
+    metadata,
+    Column("cluster", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
 )
 
 MAY_NAME_PEOPLE = (

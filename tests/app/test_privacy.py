@@ -15,12 +15,14 @@ from jobfate.app.question import Question
 from jobfate.core.errors import InputError
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.services import domains, occupancy, overview, saved, tokens, training, whatif
+from jobfate.core.services.centre import Centre
 from jobfate.core.services.tasks import start_task
 from jobfate.core.services.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.simulate.scenario import Scenario
 from tests.app.people import ACCOUNTS, JOB_OF, job_ids_of, people_centre
 from tests.app.views import VIEWS, opened
-from tests.support import EVERYTHING
+from tests.slurm.sandbox import wait_until
+from tests.support import EVERYTHING, import_rows, job
 
 # Each with their groups, and the users whose names and jobs they may know.
 ROLES = {
@@ -59,7 +61,12 @@ def pages_and_downloads(centre, viewer, monkeypatch, **more):
         MediaFileManager, "add_deferred", lambda self, make, *a, **k: downloads.append(make) or add(self, make, *a, **k)
     )
     for page, parameters in [*VIEWS, *PERSONAL_VIEWS]:
-        is_closed = viewer.role < {"what_if": Role.MANAGER, "models": Role.MANAGER, "data": Role.ADMIN}.get(page, 0)
+        is_closed = viewer.role < {
+            "what_if": Role.MANAGER,
+            "models": Role.MANAGER,
+            "agent": Role.MANAGER,
+            "data": Role.ADMIN,
+        }.get(page, 0)
         if is_closed or (more and page == "data"):
             continue
         app = opened(centre, page, parameters | more)
@@ -108,7 +115,7 @@ def test_the_switch_leaves_an_admin_no_name(centre, monkeypatch):
     assert "Ask for " in text
 
 
-@pytest.mark.parametrize("page", ["what_if", "models", "data"])
+@pytest.mark.parametrize("page", ["models", "agent", "data"])
 def test_a_user_who_types_the_address_of_a_closed_page_does_not_get_it(centre, monkeypatch, page):
     monkeypatch.setattr(sign_in, "signed_in_viewer", lambda *_: Viewer("zzada", Role.USER))
     assert opened(centre, page, instead=["Overview"]).title[0].value == "Overview"
@@ -150,3 +157,16 @@ def test_a_name_cannot_pose_as_a_group_or_as_nobody(centre):
     assert Viewer.signed_in(centre.settings, "@bosses").role == Role.USER
     jobs = centre.data(OPERATOR).jobs.assign(user="unassigned")
     assert not Viewer("unassigned", Role.USER).may_see(jobs).any()
+
+
+def test_a_busy_server_serves_the_old_data_until_the_new_is_prepared(tmp_path):
+    server, ada = Centre(tmp_path), Viewer("ada", Role.USER)
+    server.prepares_ahead = True
+    import_rows(server, [job(1)])
+    assert overview.summary(server, ada, EVERYTHING).jobs == 1
+    import_rows(Centre(tmp_path), [job(2)])
+    assert len(server.data(ada).jobs) == 1
+    wait_until(lambda: len(server.data(ada).jobs) == 2, "the new data")
+    assert overview.summary(server, ada, EVERYTHING).jobs == 2
+    import_rows(server, [job(3)])
+    assert overview.summary(server, ada, EVERYTHING).jobs == 3

@@ -1,7 +1,8 @@
 """Twenty people on a million jobs, each clicking every 5 s over a websocket, while an upload is imported.
 
 Two are managers. A click opens a page or a tab; one in four has a partition or a domain chosen, and one in eight
-opens a job. The first minute, before the import, is not timed: it stands for a server that has been in use.
+opens one of the user's last 20 jobs. The first minute, before the import, is not timed:
+it stands for a server that has been in use.
 """
 
 import os
@@ -40,7 +41,7 @@ TABS |= {"jobs": [""], "compare": [""]}
 
 def _click(rng, job_ids):
     if rng.random() < 1 / 8:
-        return "jobs", {"job": rng.choice(job_ids)}
+        return "jobs", {"job": rng.choice(job_ids[-20:])}
     page, query = rng.choice(list(TABS)), {}
     if rng.random() < 1 / 4:
         field, values = rng.choice([("partition", ["narrow", "wide"]), ("domain", list(DEFAULT_DOMAINS)[:10])])

@@ -26,7 +26,7 @@ VIEWS = [
     *(f"survival?tab={tab}" for tab in ("Curves", "Cumulative hazard", "Competing fates")),
     "survival?question=Time to success",
     "jobs",
-    "compare",
+    "compare?weeks=52",
     "what-if",
     "models",
     "data?show=Coverage",

@@ -67,6 +67,8 @@ def test_a_proxys_user_header_counts_only_with_its_secret(browser, tmp_path, mon
         forged = {"extra_http_headers": {"X-Remote-User": "root"}}
         ada = Dashboard(browser, public + "/", http_credentials={"username": "zzada", "password": "pw"}, **forged)
         assert "What if" not in pages_offered(ada)
+        ada.open("what-if")
+        expect(ada.page.locator("h1")).to_have_text("Overview")
         ada.open("jobs?job=2")
         ada.sees("There is no job 2")
         ada.open("jobs")
@@ -109,8 +111,7 @@ def test_oidc_signs_people_in_with_the_role_of_their_groups(browser, tmp_path):
                 visitor.sees(attempts)
                 assert ("What if" in pages_offered(visitor)) == (subject == "u2")
             visitor.page.get_by_role("button", name="boss").click()
-            with visitor.page.expect_request(re.compile("auth/logout")):
-                visitor.page.get_by_role("button", name="Sign out").click()
-            expect(visitor.page.get_by_test_id("stSidebarNav")).to_have_count(0)
+            visitor.page.get_by_role("button", name="Sign out").click()
+            visitor.page.wait_for_url(re.compile("end_session"))
             visitor.open("jobs")
             expect(visitor.page.locator("h1")).to_have_text("Sign in")

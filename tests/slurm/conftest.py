@@ -25,7 +25,7 @@ def _free_ports(count):
 
 
 @pytest.fixture(scope="session")
-def slurm():
+def slurm(tmp_path_factory):
     """A running `Sandbox`, at which SLURM_CONF points."""
     path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
     if missing := [name for name in _PROGRAMS if not shutil.which(name, path=path)]:
@@ -37,9 +37,15 @@ def slurm():
         tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp") as folder,
         pytest.MonkeyPatch.context() as environment,
     ):
-        sandbox = Sandbox(Path(folder))
+        sandbox = Sandbox(Path(folder), tmp_path_factory.mktemp("slurm") / "prolog.sh")
         size = {"SANDBOX_NODES": str(len(NODES)), "SANDBOX_PORT": str(_free_ports(10 + len(NODES)))}
-        subprocess.run([SCRIPT, "start", folder], env=os.environ | size, check=True)
+        # slurmctld takes up a prolog only when it starts, so there is an empty one for tests to fill.
+        sandbox.prolog.write_text("#!/bin/sh\n")
+        sandbox.prolog.chmod(0o755)
+        (extra := sandbox.prolog.with_name("extra.conf")).write_text(f"PrologSlurmctld={sandbox.prolog}\n")
+        subprocess.run(
+            [SCRIPT, "start", folder], env=os.environ | size | {"SANDBOX_EXTRA_CONF": str(extra)}, check=True
+        )
         environment.setenv("SLURM_CONF", str(sandbox.conf))
         try:
             yield sandbox

@@ -24,8 +24,8 @@ def wait_until(condition, what):
 class Sandbox:
     """The cluster `sandbox`. Its history is shared, so a test looks only at its own jobs."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, prolog):
+        self.folder, self.prolog = folder, prolog
         self.conf = folder / "etc" / "slurm.conf"
 
     def run(self, *command):

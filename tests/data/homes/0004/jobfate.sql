@@ -1,9 +1,33 @@
 BEGIN TRANSACTION;
+CREATE TABLE agent_actions (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	job_id TEXT NOT NULL, 
+	is_open BOOLEAN NOT NULL, 
+	cluster TEXT, 
+	model TEXT, 
+	mode TEXT, 
+	arm TEXT, 
+	state TEXT, 
+	note TEXT, 
+	submit_ts DOUBLE, 
+	requested_s DOUBLE, 
+	predicted_s DOUBLE, 
+	start_ts DOUBLE, 
+	runtime_s DOUBLE, 
+	decided_ts DOUBLE, 
+	changed_ts DOUBLE
+);
+CREATE TABLE agent_facts (
+	cluster TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	value JSON NOT NULL, 
+	PRIMARY KEY (cluster, name)
+);
 CREATE TABLE alembic_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
 );
-INSERT INTO "alembic_version" VALUES('0003');
+INSERT INTO "alembic_version" VALUES('0004');
 CREATE TABLE api_tokens (
 	user TEXT NOT NULL, 
 	digest TEXT NOT NULL, 
@@ -11,7 +35,7 @@ CREATE TABLE api_tokens (
 	expires_ts DOUBLE NOT NULL, 
 	PRIMARY KEY (user)
 );
-INSERT INTO "api_tokens" VALUES('ada','0cd74a19feaa811b6b0aa04d73f39462a9286b0f004f5d211c83723b7ef33da3','[]',1.8059770856831731796e+09);
+INSERT INTO "api_tokens" VALUES('ada','b037e753475427c155a1c80ee58fdd7264f598f413065a68f282cdfab3311d5b','[]',1.80597949632467532155e+09);
 CREATE TABLE attempts (
 	attempt_id BIGINT NOT NULL, 
 	import_id INTEGER NOT NULL, 
@@ -144,8 +168,8 @@ CREATE TABLE imports (
 	changed_jobs BOOLEAN NOT NULL, 
 	report JSON
 );
-INSERT INTO "imports" VALUES(1,'standard input','published',1.79820107817528438568e+09,1,'{"source": "standard input", "form": "sacct text", "import_id": 1, "rows_read": 4, "attempts_added": 3, "attempts_updated": 0, "rows_rejected": 0, "rows_doubted": 1, "clusters": ["alpha"], "mapping": {"JobID": "JobID", "Cluster": "Cluster", "User": "User", "Account": "Account", "Partition": "Partition", "State": "State", "ExitCode": "ExitCode", "Submit": "Submit", "Start": "Start", "End": "End", "Timelimit": "Timelimit", "NNodes": "NNodes", "NCPUS": "NCPUS", "NodeList": "NodeList", "ReqMem": "ReqMem", "MaxRSS": "MaxRSS", "JobName": "JobName"}, "warnings": ["Stored with a doubt: 1 row. On line 5, the line below was taken for the rest of its free text."]}');
-INSERT INTO "imports" VALUES(2,'standard input','published',1.79820107975775480267e+09,0,'{"source": "standard input", "form": "sinfo", "import_id": 2, "rows_read": 1, "attempts_added": 0, "attempts_updated": 0, "rows_rejected": 0, "rows_doubted": 0, "clusters": ["alpha"], "mapping": {}, "warnings": ["The file names no cluster, so it is stored under ''alpha''. Pass --cluster to keep clusters apart."]}');
+INSERT INTO "imports" VALUES(1,'standard input','published',1798203489.30468,1,'{"source": "standard input", "form": "sacct text", "import_id": 1, "rows_read": 4, "attempts_added": 3, "attempts_updated": 0, "rows_rejected": 0, "rows_doubted": 1, "clusters": ["alpha"], "mapping": {"JobID": "JobID", "Cluster": "Cluster", "User": "User", "Account": "Account", "Partition": "Partition", "State": "State", "ExitCode": "ExitCode", "Submit": "Submit", "Start": "Start", "End": "End", "Timelimit": "Timelimit", "NNodes": "NNodes", "NCPUS": "NCPUS", "NodeList": "NodeList", "ReqMem": "ReqMem", "MaxRSS": "MaxRSS", "JobName": "JobName"}, "warnings": ["Stored with a doubt: 1 row. On line 5, the line below was taken for the rest of its free text."]}');
+INSERT INTO "imports" VALUES(2,'standard input','published',1.79820349074404501913e+09,0,'{"source": "standard input", "form": "sinfo", "import_id": 2, "rows_read": 1, "attempts_added": 0, "attempts_updated": 0, "rows_rejected": 0, "rows_doubted": 0, "clusters": ["alpha"], "mapping": {}, "warnings": ["The file names no cluster, so it is stored under ''alpha''. Pass --cluster to keep clusters apart."]}');
 CREATE TABLE nodes (
 	cluster TEXT, 
 	node TEXT, 
@@ -156,8 +180,8 @@ CREATE TABLE nodes (
 	start_ts DOUBLE, 
 	end_ts DOUBLE
 );
-INSERT INTO "nodes" VALUES('alpha','cn01','batch',4.0,NULL,16000.0,1.79820107981373023984e+09,NULL);
-INSERT INTO "nodes" VALUES('alpha','cn02','batch',4.0,NULL,16000.0,1.79820107981373023984e+09,NULL);
+INSERT INTO "nodes" VALUES('alpha','cn01','batch',4.0,NULL,16000.0,1.79820349087835168835e+09,NULL);
+INSERT INTO "nodes" VALUES('alpha','cn02','batch',4.0,NULL,16000.0,1.79820349087835168835e+09,NULL);
 CREATE TABLE partitions (
 	cluster TEXT, 
 	partition TEXT, 
@@ -202,7 +226,7 @@ CREATE TABLE store_state (
 	revision BIGINT NOT NULL, secret TEXT, 
 	PRIMARY KEY (identity)
 );
-INSERT INTO "store_state" VALUES('53f9d43e825c482089503b2e2d3bb6c2',3,'1e8c7f21e7a6950c1bde322d57473efb5ebea1341c6d7a4f6202f8c7cd86d812');
+INSERT INTO "store_state" VALUES('667c5fa6ca77489ba9e4359b6a006cdb',3,'a497dac554066ed35ecd58cc833cd3775ecbcc28ed1be7670600a5b88fcb515f');
 CREATE TABLE tasks (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	kind TEXT NOT NULL, 
@@ -217,6 +241,10 @@ CREATE INDEX ix_attempts_job_number ON attempts (job_number);
 CREATE INDEX ix_attempts_raw_id ON attempts (raw_id) WHERE raw_id != job_number;
 CREATE INDEX ix_attempts_unfinished ON attempts (cluster) WHERE end_ts IS NULL;
 CREATE INDEX ix_api_tokens_digest ON api_tokens (digest);
+CREATE INDEX ix_agent_actions_changed_ts ON agent_actions (changed_ts);
+CREATE INDEX ix_agent_actions_is_open ON agent_actions (is_open);
+CREATE INDEX ix_agent_actions_decided_ts ON agent_actions (decided_ts);
+CREATE INDEX ix_agent_actions_job_id ON agent_actions (job_id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('imports',2);
 COMMIT;

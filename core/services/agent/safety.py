@@ -1,0 +1,84 @@
+"""The stop switch, undoing, and the watchdog behind the prolog."""
+
+import time
+from contextlib import suppress
+
+from ...errors import JobfateError
+from ...slurm import site, time_min
+from ...slurm.client import Slurm, SlurmError
+from ...slurm.queue import QueuedJob, read_queue
+from ...store import audit
+from ..centre import Centre
+from ..viewer import OPERATOR, Role, Viewer
+
+CHANGED_STATES = ("setting", "set")
+
+_PROLOG_PATIENCE_S = 5
+
+
+def stop(centre: Centre, viewer: Viewer, cluster: str, reason: str) -> None:
+    """A running agent or watchdog then undoes all changes. It stays stopped over restarts."""
+    viewer.require(Role.ADMIN)
+    audit.set_fact(centre.database, cluster, "stopped", {"reason": reason, "ts": time.time()})
+
+
+def resume(centre: Centre, viewer: Viewer, cluster: str) -> None:
+    viewer.require(Role.ADMIN)
+    audit.set_fact(centre.database, cluster, "stopped", None)
+
+
+def why_stopped(centre: Centre, cluster: str) -> str | None:
+    stopped = audit.fact(centre.database, cluster, "stopped")
+    return str(stopped["reason"]) if stopped else None
+
+
+def release(centre: Centre, slurm: Slurm, action_id: int, job: QueuedJob, planned_s: float, note: str) -> bool:
+    """Take the agent's values off a waiting job. A TimeMin that its owner has set since stays."""
+    if cleared := time_min.clear_plan(slurm, job.job_id, also_time_min=job.time_min_s == planned_s):
+        audit.update_actions(centre.database, [{"id": action_id, "state": "released", "note": note}])
+    return cleared
+
+
+def undo(centre: Centre, slurm: Slurm, cluster: str, queue: dict[str, QueuedJob]) -> int:
+    """Returns how many waiting jobs were cleared. One failure does not keep the others from it."""
+    actions, cleared, failures = audit.open_actions(centre.database, cluster), 0, []
+    changed = {row.job_id: row for row in actions[actions["state"].isin(CHANGED_STATES)].itertuples()}
+    for job in (job for job in queue.values() if job.is_pending):
+        try:
+            if row := changed.get(job.job_id):
+                cleared += release(centre, slurm, row.id, job, row.predicted_s, "the agent was stopped")
+            elif time_min.mark_in(job.admin_comment):  # its record is lost, as after a restore
+                cleared += time_min.clear_plan(slurm, job.job_id)
+        except SlurmError as error:
+            failures.append(error)
+    if failures:
+        raise SlurmError(f"{len(failures):,} jobs could not be cleared; run jobfate agent undo again. {failures[0]}")
+    return cleared
+
+
+def mend_missed_restores(centre: Centre, slurm: Slurm, cluster: str, queue: dict[str, QueuedJob]) -> list[str]:
+    """Give cut jobs their time back, and at the first of them stop for good. Returns their ids."""
+    missed = []
+    for job in filter(time_min.lacks_its_time, queue.values()):
+        with suppress(SlurmError):  # it has just ended, and will show as a timeout
+            if time.time() - job.start_ts >= _PROLOG_PATIENCE_S and time_min.restore(slurm, job):
+                missed.append(job)
+    if not missed:
+        return []
+    # slurmctld lists an ended job for some minutes, during which staff may have mended the prolog.
+    proof = audit.fact(centre.database, cluster, "proof")
+    if proof is None and why_stopped(centre, cluster):
+        return [job.job_id for job in missed if job.is_running]
+    if missed := [job for job in missed if job.is_running or job.start_ts > (proof or {}).get("ts", 0)]:
+        audit.set_fact(centre.database, cluster, "proof", None)
+        stop(centre, OPERATOR, cluster, f"The prolog did not give job {missed[0].job_id} its time back.")
+    return [job.job_id for job in missed]
+
+
+def watch(centre: Centre, slurm: Slurm) -> tuple[list[str], int]:
+    """One round of the watchdog. Returns the jobs whose restore was missed, and how many were cleared."""
+    cluster, queue = site.read_config(slurm).cluster, read_queue(slurm)
+    missed = mend_missed_restores(centre, slurm, cluster, queue)
+    with suppress(JobfateError):
+        audit.set_fact(centre.database, cluster, "watchdog_ts", time.time())
+    return missed, undo(centre, slurm, cluster, queue) if why_stopped(centre, cluster) else 0
