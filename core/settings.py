@@ -89,16 +89,25 @@ class Settings(BaseSettings):
     agent_qos: list[str] = Field([], description="Likewise.")
     agent_accounts: list[str] = Field([], description="Likewise.")
     agent_users: list[str] = Field([], description="Likewise.")
+    agent_quantile: float = Field(0.5, description="Of the predicted runtime, to plan with: 0.5, 0.9 or 0.95.")
     agent_every_s: float = Field(15, gt=0, description="The pause between the agent's cycles.")
     agent_updates_a_minute: int = Field(300, gt=0, description="The most plans that it sets. Undoing has no cap.")
     agent_control_share: float = Field(0, ge=0, le=1, description="Of users or days, left alone as a control.")
     agent_control_by: Literal["users", "days"] = Field("users", description="`users` or `days`.")
+    dask_scheduler: str | None = Field(None, description="The address of a Dask cluster for [searches](recommend.md).")
     slurm_timeout_s: float = Field(600, gt=0, description="How long one Slurm command may take.")
 
     @field_validator("timezone")
     @classmethod
     def _zone_exists(cls, name: str | None) -> str | None:
         return zone_named(name).key if name else None
+
+    @field_validator("agent_quantile")
+    @classmethod
+    def _quantile_is_predicted(cls, quantile: float) -> float:
+        if quantile not in {0.5, 0.9, 0.95}:
+            raise ValueError("it must be 0.5, 0.9 or 0.95")
+        return quantile
 
     @classmethod
     def settings_customise_sources(

@@ -60,7 +60,7 @@ if "arm" in visit.inventory.varied and (actions["arm"] == "control").any():
 
 TABS[open_tab(list(TABS))](visit, health, actions)
 method(
-    "The plan is the predicted median, so about half of all jobs outrun it; they keep their full limit. An overrun "
+    "About half of all jobs outrun a plan at the predicted median; they keep their full limit. An overrun "
     "can hold up a job that it was backfilled ahead of. The delay is the part of the overrun during which the "
     "longest-waiting such job had not started, for the 1,000 longest overruns that have been synced. That job may "
     "have been waiting for something else, so it is an upper bound."

@@ -10,6 +10,7 @@ from jobfate.app.charts.what_if import wait_bands_chart
 from jobfate.app.report.scenario import scenario_report
 from jobfate.app.text import markdown
 from jobfate.app.widgets import scenario_picker as picker
+from jobfate.app.widgets.best_settings import best_settings
 from jobfate.app.widgets.frame import answer, begin_page, explaining_refusal, method, open_tab, report_button
 from jobfate.app.widgets.links import plain_chart
 from jobfate.app.widgets.progress import model_ready
@@ -22,6 +23,10 @@ from jobfate.core.services import replays, saved, whatif
 GRADE_COLOURS = {"good": "green", "fair": "orange", "poor": "red", "unknown": "gray"}
 
 whole = begin_page("What if")
+if open_tab(["Scenarios", "Find the best"], "part") != "Scenarios":
+    best_settings(whole)
+    st.stop()
+
 visit = replace(whole, chosen=replays.recent_period(*whole.asking))
 named = saved.scenarios(visit.centre, visit.viewer)
 name, scenario = picker.pick_scenario(visit, named)

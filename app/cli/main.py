@@ -12,7 +12,7 @@ import typer
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
-from . import advice, agent, comparing, dashboard, data, keeping, models, questions, replay
+from . import advice, agent, comparing, dashboard, data, keeping, models, questions, recommending, replay
 from .options import Home, use_home
 from .output import complain
 
@@ -37,6 +37,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": models.evaluate,
     "explain": models.explain,
     "simulate": replay.simulate,
+    "recommend": recommending.recommend,
     "compare": comparing.compare,
     "report": comparing.report,
     "backup": keeping.backup,

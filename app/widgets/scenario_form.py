@@ -46,7 +46,7 @@ def scenario_form(visit: Visit, start: Scenario) -> Scenario:
                 select_all=False,
                 **_BOUND,
             )
-    return Scenario(**form.values)
+    return Scenario(**form.values, weights=start.weights if form.values["order"] == start.order else ())
 
 
 class _Form:

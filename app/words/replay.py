@@ -109,6 +109,12 @@ def _limits(scenario: Scenario) -> list[str]:
     return [rule for rule in found if rule]
 
 
+def _formula(scenario: Scenario) -> str:
+    if scenario.order != "formula" or not scenario.weights:
+        return ""
+    return " (lowest seconds^{:g} × CPUs^{:g} + {:g} × submit time first)".format(*scenario.weights)
+
+
 def describe(scenario: Scenario, baseline: Scenario) -> str:
     """What the scenario changes."""
     parts = _limits(scenario)
@@ -116,7 +122,7 @@ def describe(scenario: Scenario, baseline: Scenario) -> str:
     if parts and scope:
         parts[-1] += f", for {' and '.join(scope)}"
     changed = {
-        "order": f"order the queue by “{ORDERS[scenario.order].label}”",
+        "order": f"order the queue by “{ORDERS[scenario.order].label}”{_formula(scenario)}",
         "guard_h": f"let a job go first after {say_duration((scenario.guard_h or 0) * HOUR_S)} of waiting",
         "backfill": f"backfill by “{BACKFILLS[scenario.backfill]}”",
         "capacity": f"have {scenario.capacity:.0%} of the machine",

@@ -19,7 +19,7 @@ from .viewer import Viewer
 
 _LEAD_IN_SHARE = 0.04
 _FEW_ATTEMPTS = 200
-_SELECTIONS_KEPT = 3
+_SELECTIONS_KEPT = 2
 _Rule = Callable[[JobFilter, pd.DataFrame], Bools]
 
 

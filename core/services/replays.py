@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
 from ..jobs.clock import day_of, day_start_ts
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period
 from ..predict.model import QUANTILE_COLUMNS
 from ..simulate.calibration import calibrated_pools, with_standstills
+from ..simulate.orders import ORDERS
 from ..simulate.reruns import RERUN_COLUMNS, Reruns, find_reruns
 from ..simulate.run import run_scenario
 from ..simulate.scenario import Scenario
 from ..simulate.trust import Fit, fit_of, fit_on_later_weeks
 from ..simulate.workload import WORKLOAD_COLUMNS, Workload, workload_of
+from ..store.searches import latest_learned
 from . import predictions, training
 from .centre import Centre, remembered
 from .node_pools import pools_of
@@ -44,7 +47,7 @@ class Stage:
 
 def baseline_of(centre: Centre) -> Scenario:
     """The centre's own policy, with the requested limits."""
-    return Scenario(order=centre.settings.queue_order, backfill=centre.settings.backfill)
+    return with_weights(centre, Scenario(order=centre.settings.queue_order, backfill=centre.settings.backfill))
 
 
 @remembered
@@ -87,6 +90,15 @@ def with_predictions(centre: Centre, viewer: Viewer, plain: Workload, scenario: 
         "max_limit_s": longest_s[by_partition.ngroup()],
     }
     return replace(plain, jobs=jobs.assign(**columns))
+
+
+def with_weights(centre: Centre, scenario: Scenario) -> Scenario:
+    """A learned order that brings no weights gets those of the last search."""
+    if scenario.weights or not ORDERS[scenario.order].weights:
+        return scenario
+    if not (weights := latest_learned(centre.home / "searches").get(scenario.order)):
+        raise InputError("That order has not been learned yet. Run a search: jobfate recommend, or Find the best.")
+    return replace(scenario, weights=tuple(weights))
 
 
 def replayed(centre: Centre, viewer: Viewer, stage: Stage, scenario: Scenario) -> pd.DataFrame:

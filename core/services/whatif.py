@@ -65,6 +65,7 @@ def simulate(centre: Centre, viewer: Viewer, chosen: JobFilter, scenario: Scenar
     """All jobs on the chosen clusters are replayed; the figures are for the chosen ones."""
     viewer.require(Role.MANAGER)
     _check_scope(centre, viewer, scenario)
+    scenario = replays.with_weights(centre, scenario)
     stage, own_policy = Stage.of(chosen, calibrate), replays.baseline_of(centre)
     workload, reruns = replays.workload(centre, viewer, stage), replays.reruns(centre, viewer, stage)
     both = [replays.replayed(centre, viewer, stage, settings) for settings in (own_policy, scenario)]

@@ -12,6 +12,7 @@ from ..errors import JobfateError
 from ..jobs.units import say_count
 from ..readers.reading import ReadOptions
 from ..store import tasks
+from . import search
 from .centre import Centre, Progress
 from .evaluation import compare, evaluate_ahead
 from .forgetting import forget
@@ -52,11 +53,17 @@ def _compare(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> 
     return f"Compared {len(compare(centre, OPERATOR, progress).scores)} models."
 
 
+def _search(centre: Centre, arguments: dict[str, Any], progress: Progress) -> str:
+    search.run(centre, OPERATOR, search.Search.from_json(arguments), progress)
+    return "The search has finished."
+
+
 _WORK: dict[str, Callable[[Centre, dict[str, Any], Progress], str]] = {
     "import": _import,
     "train": _train,
     "retrain": _retrain,
     "compare": _compare,
+    "search": _search,
     "forget": lambda centre, arguments, progress: forget(centre, OPERATOR, arguments["digest"], progress),
 }
 

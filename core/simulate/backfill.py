@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..jobs.arrays import Floats, compiled_step
-from .queue import start_at
+from .queue import STARVING, start_at
 from .state import Amounts, Pool, Record, fits, free, is_allowed, meets_outage, need, plus
 
 BACKFILLS = {"none": "None", "easy": "EASY", "sjbf": "EASY, shortest first", "conservative": "Conservative"}
@@ -46,8 +46,16 @@ def _reservation(pool: Pool, head: Record) -> tuple[float, Amounts]:
 
 
 @compiled_step
+def _span_s(job: Record, blocked: Record) -> float:
+    return float(job.limit_s if blocked.score == STARVING else job.planned_s)
+
+
+@compiled_step
 def backfill_easy(pool: Pool, head: int, from_place: int, shortest_first: bool) -> None:
-    """Start the jobs from `from_place` on that do not delay the job at `head` (Lifka, 1995)."""
+    """Start the jobs from `from_place` on that do not delay the job at `head` (Lifka, 1995).
+
+    A job that outruns its plan does delay it, so once the guard applies, limits count and not plans.
+    """
     now, blocked = pool.now[0], pool.jobs[pool.queue[head]]
     stop = min(now.back, head + JOBS_TESTED)
     reserved_ts, spare = np.nan, (0.0, 0.0, 0.0)
@@ -61,14 +69,14 @@ def backfill_easy(pool: Pool, head: int, from_place: int, shortest_first: bool) 
                 continue
             if np.isnan(reserved_ts):
                 reserved_ts, spare = _reservation(pool, blocked)
-            if now.ts + job.planned_s <= reserved_ts or fits(need(pool, job), spare):
+            if now.ts + _span_s(job, blocked) <= reserved_ts or fits(need(pool, job), spare):
                 chosen, shortest_s = place, job.planned_s
                 if not shortest_first:
                     break
         if chosen < 0:
             return
         job = pool.jobs[pool.queue[chosen]]
-        if now.ts + job.planned_s > reserved_ts:
+        if now.ts + _span_s(job, blocked) > reserved_ts:
             spare = plus(spare, job, -1.0)
         start_at(pool, chosen, True)
         from_place = from_place + 1 if shortest_first else chosen + 1

@@ -36,6 +36,7 @@ class Policy:
     order: str = "fcfs"
     backfill: str = "easy"
     guard_s: float = np.inf
+    weights: tuple[float, ...] = ()
 
 
 def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) -> NDArray[np.void]:
@@ -46,15 +47,16 @@ def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) ->
     return jobs
 
 
-def replay(jobs: NDArray[np.void], resources: Resources, policy: Policy) -> None:
+def replay(jobs: NDArray[np.void], resources: Resources, policy: Policy, scores: Floats | None = None) -> None:
     """Fill in `start_ts` and `backfilled`. The jobs must be in order of `ready_ts`.
 
-    A job that is larger than the machine is, from its arrival on, gets no start.
+    A job that is larger than the machine is, from its arrival on, gets no start. `scores` replace the order's.
     """
     if not len(jobs):
         return
     order, origin_ts = ORDERS[policy.order], jobs["ready_ts"][0]
-    jobs["score"] = order.score(jobs["planned_s"], jobs["cpus"], np.maximum(jobs["ready_ts"] - origin_ts, 1))
+    since_s = np.maximum(jobs["ready_ts"] - origin_ts, 1)
+    jobs["score"] = order.score(jobs["planned_s"], jobs["cpus"], since_s, *policy.weights) if scores is None else scores
     jobs["start_ts"], jobs["backfilled"] = np.nan, False
     now = np.zeros(1, NOW)
     now["origin_ts"] = origin_ts
@@ -63,7 +65,9 @@ def replay(jobs: NDArray[np.void], resources: Resources, policy: Policy) -> None
     outages = np.array([*resources.outages, (np.inf, np.inf)], float)
     backfill = list(BACKFILLS).index(policy.backfill)
     profile = np.empty((len(jobs) + JOBS_RESERVED + 2 if backfill == CONSERVATIVE else 0, 4))
-    pool = Pool(jobs, *_holders(jobs, resources), now, capacity, queue, by_plan, by_end)
+    pool = Pool(
+        jobs, *_holders(jobs, resources), now, capacity, queue, by_plan, by_end, np.array(policy.weights, float)
+    )
     _run(pool, outages, order.kind, backfill, float(policy.guard_s), profile)
 
 

@@ -9,20 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jobs.arrays import Floats, compiled_step
-from ..jobs.clock import WEEK_S
+from ..jobs.clock import DAY_S, HOUR_S, WEEK_S
 from .state import Pool, Record
 
-FIXED, WFP3, UNICEF, FAIR_SHARE = range(4)
+FIXED, WFP3, UNICEF, FAIR_SHARE, POLICY = range(5)
+# The policy's weights, in the order of `_policy_score`. It starts as smallest area first.
+SMALLEST_AREA_WEIGHTS = (1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 _FULL_AGE_S = WEEK_S
 
 
 class Order(NamedTuple):
-    """`score` takes the planned runtime, the CPUs, and the seconds since the workload began."""
+    """`score` takes the planned runtime, the CPUs, the seconds since the workload began, and the weights."""
 
     label: str
-    score: Callable[[Floats, Floats, Floats], Floats] = lambda r, n, s: s
+    score: Callable[..., Floats] = lambda r, n, s, *_: s
     kind: int = FIXED
+    weights: int = 0  # how many it has, if it is learned
 
 
 ORDERS = {
@@ -37,8 +40,22 @@ ORDERS = {
     "f2": Order("F2", lambda r, n, s: np.sqrt(r) * n + 25_600 * np.log10(s)),
     "f3": Order("F3", lambda r, n, s: r * n + 6_860_000 * np.log10(s)),
     "f4": Order("F4", lambda r, n, s: r * np.sqrt(n) + 530_000 * np.log10(s)),
+    "formula": Order("Learned formula", lambda r, n, s, a, b, c: r**a * n**b + c * s, weights=3),
+    "policy": Order("Learned policy", kind=POLICY, weights=len(SMALLEST_AREA_WEIGHTS)),
 }
 ORDER_ALIASES = {"spf": "spt", "sjf": "spt", "fair-share": "fairshare"}
+
+
+@compiled_step
+def _policy_score(pool: Pool, job: Record, waited_s: float) -> float:
+    now, weights, usable = pool.now[0], pool.weights, max(pool.capacity[pool.now[0].step, 1], 1.0)
+    time, size = np.log(job.planned_s), np.log(max(job.cpus, 1.0))
+    score = weights[0] * time + weights[1] * size
+    score -= weights[2] * np.log1p(waited_s / HOUR_S) + weights[3] * waited_s / DAY_S
+    score -= weights[4] * 2.0 * (job.cpus <= usable - now.cpus)
+    score += weights[5] * 4.0 * pool.users[job.user].cpus / usable
+    score += weights[6] * size * now.cpus / usable
+    return float(score + weights[7] * time * np.log1p(now.back - now.front) / 4.0)
 
 
 @compiled_step
@@ -46,6 +63,8 @@ def current_score(pool: Pool, job: Record, kind: int) -> float:
     """The score under an order that changes as jobs wait."""
     now = pool.now[0]
     waited_s = now.ts - job.ready_ts
+    if kind == POLICY:
+        return _policy_score(pool, job, waited_s)
     if kind == WFP3:
         return float(-((waited_s / job.planned_s) ** 3) * job.cpus)
     if kind == UNICEF:

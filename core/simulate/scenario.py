@@ -53,6 +53,7 @@ class Scenario:
     for_partition: tuple[str, ...] = ()
     for_account: tuple[str, ...] = ()
     order: str = "fcfs"
+    weights: tuple[float, ...] = ()  # of a learned order; none takes those of the last search
     backfill: str = "easy"
     guard_h: float | None = None
     capacity: float = 1.0
@@ -63,6 +64,8 @@ class Scenario:
         order = self.order.lower()
         settled: dict[str, object] = {"order": ORDER_ALIASES.get(order, order)}
         settled |= {f"for_{field}": tuple(getattr(self, f"for_{field}")) for field in SCOPE_FIELDS}
+        learned = ORDERS[order].weights if (order := str(settled["order"])) in ORDERS else 0
+        settled["weights"] = tuple(self.weights) if len(self.weights) == learned else ()
         if self.limits == "raised":
             settled |= {"limits": "requested", "raise_timeouts": True}
         for name, value in settled.items():
@@ -83,7 +86,7 @@ class Scenario:
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.order, self.backfill, (self.guard_h or math.inf) * HOUR_S)
+        return Policy(self.order, self.backfill, (self.guard_h or math.inf) * HOUR_S, self.weights)
 
     @property
     def predicted_quantile(self) -> float:

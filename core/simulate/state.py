@@ -55,6 +55,7 @@ class Pool(NamedTuple):
     queue: Ints  # from `front` to `back`, by score
     by_plan: Ints  # the running jobs by planned end, latest first
     by_end: Ints  # the running jobs by real end, latest first
+    weights: Floats  # of a learned order
 
 
 @compiled_step

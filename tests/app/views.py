@@ -14,6 +14,7 @@ VIEWS = [
     *(("survival", {"tab": tab}) for tab in ("Curves", "Cumulative hazard", "Competing fates")),
     ("survival", {"question": "Time to success", "until": "1,000 s", "log": "false"}),
     ("survival", {"tab": "Hazard ratios", "cox": "true"}),
+    ("what_if", {"part": "Find the best"}),
     ("agent", {}),
     ("jobs", {}),
     ("jobs", {"job": "1"}),

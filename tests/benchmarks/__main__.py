@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-PARTS = ("start", "importing", "pages", "crowd", "models", "replay", "agent")
+PARTS = ("start", "importing", "pages", "crowd", "models", "replay", "agent", "search")
 
 names = [argument for argument in sys.argv[1:] if not argument.startswith("-")]
 flags = [argument for argument in sys.argv[1:] if argument.startswith("-")]

@@ -44,6 +44,14 @@ def test_the_guard_ends_starvation_under_shortest_first():
     assert starts(rows, order="spt", guard_s=25)[1] == 30
 
 
+def test_the_guard_keeps_low_predictions_from_delaying_the_first_in_line():
+    jobs = make_jobs(*np.array([(0, 100, 100, 6), (1, 10, 10, 10), (60, 500, 500, 4)], float).T)
+    jobs["planned_s"][2] = 10
+    for guard_s, start_ts in ((np.inf, 560), (50, 100)):
+        replay(jobs, TEN_CPUS, Policy(guard_s=guard_s))
+        assert jobs["start_ts"][1] == start_ts
+
+
 def test_only_jobs_that_end_in_time_start_before_an_outage():
     resources = Resources(TEN_CPUS.capacity, [Period(100, 200)])
     assert starts([(0, 10, 150, 1), (1, 10, 50, 1)], resources) == [200, 1]
@@ -108,7 +116,11 @@ def test_every_job_runs_after_its_submission_and_nothing_is_overbooked(drawn, or
     jobs["gpus"], jobs["user"], jobs["mem_mb"] = gpus, cpus % 3, spare_s
     jobs["planned_s"] = jobs["planned_running_s"] = np.minimum(planned_s, jobs["limit_s"])
     capacity = np.array([[-np.inf, 10, 3, 2000], [1500, 14, 3, 2000]])
-    replay(jobs, Resources(capacity, [Period(4000, 4500)]), Policy(order, backfill, guard_s))
+    replay(
+        jobs,
+        Resources(capacity, [Period(4000, 4500)]),
+        Policy(order, backfill, guard_s, (0.5,) * ORDERS[order].weights),
+    )
 
     start_ts = jobs["start_ts"]
     assert (start_ts >= ready_ts).all()

@@ -16,6 +16,7 @@ from ...jobs.clock import MINUTE_S, WEEK_S
 from ...jobs.domains import assign_domains
 from ...jobs.filters import JobFilter
 from ...predict.features import FEATURE_COLUMNS
+from ...predict.model import QUANTILE_COLUMNS
 from ...predict.pending import predict_pending
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
@@ -167,8 +168,9 @@ class Agent:
         jobs["domain"] = assign_domains(jobs, data.rules)
         with training.serving(centre) as found:
             model = found.model_at(len(found.facts.folds_from_ts) - 1)
-            median_s = predict_pending(model, data.load(JobFilter(), FEATURE_COLUMNS), jobs)["median_s"]
-        planned_s = np.minimum(np.maximum(np.ceil(median_s / MINUTE_S), 1) * MINUTE_S, jobs["limit_s"])
+            predicted = predict_pending(model, data.load(JobFilter(), FEATURE_COLUMNS), jobs)
+        runtime_s = predicted[QUANTILE_COLUMNS[centre.settings.agent_quantile]]
+        planned_s = np.minimum(np.maximum(np.ceil(runtime_s / MINUTE_S), 1) * MINUTE_S, jobs["limit_s"])
         gains = planned_s < jobs["limit_s"]
         arms = [self._arm(job, secret) for job in new]
         note = np.where(planned_s.isna(), "too little history", "predicted to need all its time")

@@ -1,0 +1,1 @@
+"""Finds the best settings: by trying many, and by learning two queue orders."""

@@ -1,0 +1,112 @@
+"""What a search aims at, and how a candidate is judged."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...errors import InputError
+from ...jobs.arrays import floats
+from ...jobs.clock import HOUR_S, MINUTE_S
+from ...jobs.outcomes import among, ran_and_ended
+from ...jobs.units import ratio
+from ..reruns import Reruns, with_savings
+from ..results import bounded_slowdown
+from ..run import run_scenario
+from ..scenario import Scenario
+from ..workload import Workload
+
+AIMS = {"mean_wait_s": "Mean wait", "bounded_slowdown": "Bounded slowdown", "success_rate": "Success rate"}
+
+_AIM_ALIASES = {"wait": "mean_wait_s", "slowdown": "bounded_slowdown", "success": "success_rate"}
+_LARGE_JOBS_SHARE = 0.05
+_PARTS = 3
+
+
+class Score(NamedTuple):
+    mean_wait_s: float
+    bounded_slowdown: float
+    success_rate: float
+    jobs_killed: int
+    large_wait_s: float
+    longest_waits_s: Sequence[float]  # in each third of the jobs
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The guards are shares by which a figure may get worse."""
+
+    aim: str = "mean_wait_s"
+    longest_wait_worse: float = 0.25
+    large_wait_worse: float = 0.5
+    allow_kills: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "aim", _AIM_ALIASES.get(self.aim, self.aim))
+        if self.aim not in AIMS:
+            raise InputError(f"There is no aim {self.aim!r}. Choose from {', '.join(_AIM_ALIASES)}.")
+        if not (self.longest_wait_worse >= 0 and self.large_wait_worse >= 0):
+            raise InputError("A guard is a share of 0 or more, such as 0.25 for 25% worse.")
+
+    def cost(self, score: Score, today: Score) -> float:
+        """Today's is 1, and less is better."""
+        value, usual = getattr(score, self.aim), getattr(today, self.aim)
+        found = ratio(1 - value, 1 - usual) if self.aim == "success_rate" else ratio(value, usual)
+        return 1.0 if math.isnan(found) else found
+
+    def breach(self, score: Score, today: Score) -> float:
+        """How far past its guards a candidate is; 0 if it keeps them.
+
+        One record wait says little about the next, so that guard must hold in each part of the period.
+        """
+        pairs = zip(score.longest_waits_s, today.longest_waits_s, strict=True)
+        longest = max(own_s / max(usual_s, HOUR_S) for own_s, usual_s in pairs) - 1 - self.longest_wait_worse
+        large = score.large_wait_s / max(today.large_wait_s, MINUTE_S) - 1 - self.large_wait_worse
+        return max(longest, 0) + max(large, 0) + (score.jobs_killed > 0 and not self.allow_kills)
+
+
+@dataclass(frozen=True)
+class Ground:
+    """All that a worker needs. The workload's jobs have a column of predictions for each quantile."""
+
+    workload: Workload
+    reruns: Reruns
+
+    def between(self, first_week: int, stop_week: int) -> "Ground":
+        jobs = self.workload.jobs
+        own = jobs[jobs["week"].between(first_week, stop_week - 1)]
+        return replace(self, workload=replace(self.workload, jobs=own))
+
+
+Judge = Callable[[Sequence[Scenario], tuple[int, int] | None], list[Score]]
+
+
+def quantile_column(quantile: float) -> str:
+    return f"predicted_{quantile}_s"
+
+
+def large_wait_s(replayed: pd.DataFrame) -> float:
+    """The mean wait of the widest twentieth of the jobs."""
+    cpus = floats(replayed["cpus"])
+    return float(floats(replayed["wait_s"])[cpus >= np.quantile(cpus, 1 - _LARGE_JOBS_SHARE)].mean())
+
+
+def score_of(ground: Ground, scenario: Scenario, weeks: tuple[int, int] | None = None) -> Score:
+    """On all of the ground, or on some of its weeks."""
+    workload = (ground.between(*weeks) if weeks else ground).workload
+    jobs = workload.jobs.assign(predicted_s=workload.jobs[quantile_column(scenario.predicted_quantile)])
+    ran = run_scenario(replace(workload, jobs=jobs), scenario)
+    kept = ["wait_s", "run_s", "cpus", "outcome", "is_last", "started", "killed", "stretch"]
+    ran = with_savings(ran[kept][~ran["pinned"] & (ran["copies"] > 0)], ground.reruns, None)
+    wait_s, ended = floats(ran["wait_s"]), ran_and_ended(ran)
+    return Score(
+        mean_wait_s=float(wait_s.mean()),
+        bounded_slowdown=float(bounded_slowdown(wait_s, floats(ran["run_s"])).mean()),
+        success_rate=ratio((ended & among(ran["outcome"], ["completed"])).sum() + ran["saved"].sum(), ended.sum()),
+        jobs_killed=int(ran["killed"].sum()),
+        large_wait_s=large_wait_s(ran),
+        longest_waits_s=[float(part.max(initial=0)) for part in np.array_split(wait_s, _PARTS)],
+    )
