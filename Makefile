@@ -6,8 +6,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/runs
 	$(BIN)/jobfate demo $(ARGS)
 
+# One worker mostly waits for Slurm.
 test: $(VENV)/tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 check: $(VENV)/tests
 	$(BIN)/ruff format --check .

@@ -26,14 +26,15 @@ try:
     viewer = as_switched(viewer, door)
     page = navigation(viewer)
     st.set_page_config(page_title=f"{page.title} · jobfate")
-    known, zone = inventory(centre, viewer), centre.zone()
-    visit = Visit(centre, viewer, filter_bar(known, zone) if known.attempts else JobFilter(), known, zone)
-    begin_visit(visit)
-    freshness(visit)
-    account(visit, door)
-    if known.attempts or page.title == "Data":
-        page.run()
-    else:
-        welcome(visit)
+    with centre.one_version():
+        known, zone = inventory(centre, viewer), centre.zone()
+        visit = Visit(centre, viewer, filter_bar(known, zone) if known.attempts else JobFilter(), known, zone)
+        begin_visit(visit)
+        freshness(visit)
+        account(visit, door)
+        if known.attempts or page.title == "Data":
+            page.run()
+        else:
+            welcome(visit)
 except JobfateError as error:
     st.error(markdown(error), icon=":material/error:")

@@ -60,6 +60,11 @@ def shared_data():
     return SHARED_DATA
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not {"browser", "slurm"} & {mark.name for mark in item.iter_markers()})
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI, a test against a real part must run."""

@@ -1,7 +1,9 @@
 """The read-only JSON API."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -15,7 +17,7 @@ from ...core.errors import InputError, JobfateError
 from ...core.jobs import sbatch
 from ...core.jobs.filters import JobFilter
 from ...core.services import training
-from ...core.services.advice import DEFAULT_RISK, request_of
+from ...core.services.advice import DEFAULT_RISK, own_name, request_of
 from ...core.services.centre import Centre
 from ...core.services.job import NoSuchJobError, one_job
 from ...core.services.job_list import JobSearch, page_after
@@ -100,7 +102,7 @@ def advice(
     if job:
         return documents.advice(question, request_of(one_job(*question.asking, job)[0]), risk)
     sizes = limit_s or math.nan, nodes, cpus, gpus, mem_mb or math.nan
-    request = sbatch.Request(question.viewer.name, None, name, None, None, qos, *sizes, is_array)
+    request = sbatch.Request(own_name(question.centre, question.viewer), None, name, None, None, qos, *sizes, is_array)
     fields = ("user", "cluster", "account", "partition")
     given: dict[str, Any] = {field: values[0] for field in fields if (values := getattr(question.chosen, field))}
     return documents.advice(question, replace(request, **given), risk)
@@ -118,6 +120,15 @@ def _refusal(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": detail}, status)
 
 
+def _on_one_version(route: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(route)
+    def pinned(question: Question, **parameters: Any) -> Any:
+        with question.centre.one_version():
+            return route(question, **parameters)
+
+    return pinned
+
+
 def api(centre: Centre, access: Access) -> FastAPI:
     app = FastAPI(
         title="jobfate",
@@ -131,9 +142,9 @@ def api(centre: Centre, access: Access) -> FastAPI:
     for error in (JobfateError, RequestValidationError):
         app.add_exception_handler(error, _refusal)
     app.state.centre, app.state.access = centre, access
-    app.get("/summary")(summary)
-    app.get("/jobs")(jobs)
+    app.get("/summary")(_on_one_version(summary))
+    app.get("/jobs")(_on_one_version(jobs))
     app.get("/jobs/{job_id}/verdict")(verdict)
-    app.get("/jobs/{job_id}/prediction")(prediction)
-    app.get("/advice")(advice)
+    app.get("/jobs/{job_id}/prediction")(_on_one_version(prediction))
+    app.get("/advice")(_on_one_version(advice))
     return app

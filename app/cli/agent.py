@@ -142,6 +142,8 @@ def undo(home: Home = None) -> None:
     safety.mend_missed_restores(centre, slurm, cluster, queue)
     cleared = safety.undo(centre, slurm, cluster, queue)
     say(f"Cleared {say_count(cleared, 'waiting job')}. The agent stays stopped until jobfate agent resume.")
+    if running := sum(job.is_running and job.time_min_s > 0 for job in queue.values()):
+        note(f"Running with a TimeMin: {say_count(running, 'job')}. Keep the watchdog until they end.")
 
 
 @agent.command()

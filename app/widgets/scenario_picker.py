@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import streamlit as st
 
-from ...core.errors import InputError
 from ...core.services import saved
 from ...core.services.replays import baseline_of
 from ...core.services.saved import CUSTOM, IDEAL, THREE_COLUMNS
 from ...core.simulate.scenario import Scenario
 from ..session import Visit
 from ..text import markdown
+from .saving import save_as
 from .scenario_form import scenario_form
 
 _ASSUMPTION = "saved_share"
@@ -76,19 +76,8 @@ def adjust_button(name: str) -> None:
 
 def save_button(visit: Visit, name: str, scenario: Scenario) -> None:
     """Save a scenario of one's own, or delete a saved one."""
-
-    def save() -> None:
-        try:
-            typed = " ".join(st.session_state["_scenario_name"].split())
-            saved.save_scenario(visit.centre, visit.viewer, typed, scenario)
-            st.session_state["scenario"] = typed
-        except InputError as error:
-            st.toast(markdown(error), icon=":material/error:")
-
     if name == CUSTOM:
-        with st.popover("Save", icon=":material/bookmark:"), st.form("save-scenario", border=False):
-            st.text_input("Name", max_chars=60, key="_scenario_name")
-            st.form_submit_button("Save the scenario", on_click=save)
+        save_as("scenario", lambda typed: saved.save_scenario(visit.centre, visit.viewer, typed, scenario), "scenario")
     elif name not in saved.built_in_scenarios(visit.centre):
         forget = visit.centre, visit.viewer, name, None
         st.button("Delete", icon=":material/delete:", on_click=saved.save_scenario, args=forget)

@@ -13,8 +13,8 @@ from ...core.services import compare, saved
 from ...core.services.compare import DEFAULT_WEEKS, GROUP_FIELDS, Sides
 from ...core.services.viewer import Role
 from ..session import Visit
-from ..text import markdown
 from .frame import choice
+from .saving import save_as
 
 _BOUND: dict[str, Any] = {"bind": "query-params"}
 _DATES: dict[str, Any] = {"min_value": date(1969, 1, 1), "max_value": date(2200, 1, 1), "format": "YYYY-MM-DD"}
@@ -63,21 +63,11 @@ def _around_change(visit: Visit, window: Period) -> tuple[Sides, str]:
 
 
 def _keep_or_forget(visit: Visit, name: str | None, change_ts: float) -> None:
-    def save() -> None:
-        try:
-            typed = " ".join(st.session_state["_change_name"].split())
-            saved.save_change_date(visit.centre, visit.viewer, typed, change_ts)
-            st.session_state["change"] = typed
-        except InputError as error:
-            st.toast(markdown(error), icon=":material/error:")
-
     if name:
         forget = visit.centre, visit.viewer, name, None
         st.button("Delete", icon=":material/delete:", on_click=saved.save_change_date, args=forget)
-        return
-    with st.popover("Save", icon=":material/bookmark:"), st.form("save-change", border=False):
-        st.text_input("What changed", max_chars=60, key="_change_name")
-        st.form_submit_button("Save the date", on_click=save)
+    else:
+        save_as("date", lambda typed: saved.save_change_date(visit.centre, visit.viewer, typed, change_ts), "change")
 
 
 def _periods(visit: Visit, window: Period) -> Sides:

@@ -16,6 +16,7 @@ from ..predict import advice
 from ..predict.advice import Advice, Bounds
 from ..predict.features import FEATURE_COLUMNS
 from .centre import Centre
+from .concealment import pseudonyms
 from .job import Job, partition_bounds
 from .training import serving
 from .viewer import OPERATOR, Viewer
@@ -33,6 +34,11 @@ class Advised:
     advice: Advice
     wait_as_asked_s: float = math.nan  # the median, of jobs like that
     wait_as_advised_s: float = math.nan
+
+
+def own_name(centre: Centre, viewer: Viewer) -> str:
+    """As the viewer sees it in the data."""
+    return str(pseudonyms("user", [viewer.name], centre.database.secret())[0]) if viewer.pseudonyms else viewer.name
 
 
 def request_of(job: Job) -> Request:
@@ -64,7 +70,8 @@ def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAU
         own = own[alike] if alike.any() else own
     like = int(own["submit_ts"].fillna(0).idxmax())
     # Other people's jobs count only through the last few hundred of each kind.
-    rows = np.union1d(np.flatnonzero(jobs["user"] == jobs["user"][like]), jobs.index[-_OTHERS_CONSIDERED:])
+    is_users = (jobs["user"] == jobs["user"][like]).to_numpy()
+    rows = np.flatnonzero(np.where(is_users, data.visible(), jobs.index >= len(jobs) - _OTHERS_CONSIDERED))
     jobs, like = (
         jobs[[*FEATURE_COLUMNS, "nodes", "wait_s"]].take(rows).reset_index(drop=True),
         int(rows.searchsorted(like)),

@@ -2,8 +2,8 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import is_dataclass
 from functools import wraps
@@ -48,7 +48,7 @@ class _Current(NamedTuple):
     own_changes: int
 
 
-_being_prepared: ContextVar[_Current | None] = ContextVar("being_prepared", default=None)
+_pinned: ContextVar[tuple["Centre", _Current] | None] = ContextVar("pinned", default=None)
 
 
 class Centre:
@@ -81,10 +81,19 @@ class Centre:
         """An answer, computed once for each version of the data."""
         return self._current().answers.to(question, answer, can_repeat)
 
+    @contextmanager
+    def one_version(self) -> Iterator[None]:
+        """For a page or a request: an import that ends meanwhile does not change the data under it."""
+        token = _pinned.set((self, self._current()))
+        try:
+            yield
+        finally:
+            _pinned.reset(token)
+
     def _current(self) -> _Current:
         """While a new version is being loaded, others get the one before."""
-        if coming := _being_prepared.get():
-            return coming
+        if (pinned := _pinned.get()) and pinned[0] is self and pinned[1].own_changes == self.database.own_changes:
+            return pinned[1]
         latest = self._latest
         if latest and latest.version == self.database.version():
             return latest
@@ -104,8 +113,10 @@ class Centre:
         """Answer the usual questions before anyone gets the new data, or each sync would stall every visitor."""
         try:
             new = self._refreshed(old)
-            _being_prepared.set(new)
+            _pinned.set((self, new))
             for question, work_out in old.answers.popular(_ANSWERS_PREPARED) if new is not old else ():
+                if new.own_changes != self.database.own_changes:
+                    break
                 with suppress(JobfateError):
                     new.answers.to(question, work_out, can_repeat=True)
             self._latest = new

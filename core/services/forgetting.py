@@ -17,7 +17,8 @@ from .centre import Centre, Progress, no_progress
 from .concealment import aliased
 from .viewer import Role, Viewer
 
-_WORD = re.compile(r"[\w.@-]*\w")
+# A name can hold dots and dashes, or stand between them, as in `jobs-ada.txt`.
+_WORDS = [re.compile(pattern) for pattern in (r"[\w.@-]*\w", r"[\w.-]*\w", r"[\w-]+", r"\w+", r"[^\W_]+")]
 
 
 def digest_of(database: Database, user: str) -> str:
@@ -59,7 +60,9 @@ class Forgotten:
             digest = _digest(self._secret, word[0])
             return _pseudonym(digest) if digest in self._since_ts else word[0]
 
-        return _WORD.sub(replaced, text) if self._since_ts else text
+        for words in _WORDS if self._since_ts else ():
+            text = words.sub(replaced, text)
+        return text
 
     def row(self, text: str) -> str:
         """A raw row that names a forgotten user holds more of theirs, so none of it is kept."""

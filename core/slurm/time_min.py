@@ -69,26 +69,37 @@ def clear_plan(slurm: Slurm, job_id: str, also_time_min: bool = True) -> bool:
         _update(slurm, job_id, "TimeMin=0")
     now = glance(slurm, job_id)
     if now.is_pending and mark_in(now.admin_comment):
-        _update(slurm, job_id, f"AdminComment={_MARK.sub('', now.admin_comment).lstrip()}")
+        # TimeMin again, so that a plan which landed meanwhile is never left without its mark.
+        _update(
+            slurm, job_id, *["TimeMin=0"] * also_time_min, f"AdminComment={_MARK.sub('', now.admin_comment).lstrip()}"
+        )
     return now.is_pending
+
+
+def _last_run(job: QueuedJob) -> int | None:
+    """The number of restarts at its latest start. A requeued job keeps the limit that it ran with."""
+    if job.is_pending:
+        return job.restarts - 1 if job.restarts else None
+    return job.restarts if job.is_running or job.state == "TIMEOUT" else None
 
 
 def lacks_its_time(job: QueuedJob) -> bool:
     """Whether a job started with a cut limit, and the prolog did not run."""
     mark = mark_in(job.admin_comment)
-    started = job.is_running or job.state == "TIMEOUT"
-    return bool(mark and started and job.limit_s < mark.asked_s and mark.restored_at != job.restarts)
+    return bool(mark and _last_run(job) not in {None, mark.restored_at} and job.limit_s < mark.asked_s)
 
 
 def restore(slurm: Slurm, job: QueuedJob) -> bool:
     """Do the prolog's work. False if there was none after all."""
     now = glance(slurm, job.job_id)
-    if not (mark := mark_in(now.admin_comment)) or mark.restored_at == job.restarts or not now.limit_s < mark.asked_s:
+    if not (mark := mark_in(now.admin_comment)) or mark.restored_at == _last_run(job) or not now.limit_s < mark.asked_s:
         return False
-    if job.is_running:
+    if not job.has_ended:
         asked = _minutes(mark.asked_s)
-        comment = _MARK.sub(f" jobfate:orig={asked},restored={job.restarts}", now.admin_comment).lstrip()
-        _update(slurm, job.job_id, f"TimeLimit={asked}", f"AdminComment={comment}")
+        _update(slurm, job.job_id, f"TimeLimit={asked}")
+        comment = _MARK.sub(f" jobfate:orig={asked},restored={_last_run(job)}", now.admin_comment).lstrip()
+        with suppress(SlurmError):  # an Operator may raise the limit, but not this
+            _update(slurm, job.job_id, f"AdminComment={comment}")
     return True
 
 

@@ -14,6 +14,7 @@ from jobfate.core.services.centre import Centre
 from jobfate.core.services.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.slurm.client import SlurmError
 from jobfate.core.slurm.queue import parse_queue
+from jobfate.core.slurm.time_min import lacks_its_time
 from jobfate.core.store import audit
 from tests.app.views import opened
 from tests.slurm.captured import LISTING, CapturedSlurm, waiting, with_quick_history
@@ -179,3 +180,25 @@ def test_a_control_is_left_alone_and_compare_reads_the_effect(centre, monkeypatc
     )
     found = compare.compare(centre, OPERATOR, compare.trial(centre, OPERATOR, EVERYTHING)).measures["mean_wait_s"]
     assert (found.like_for_like, found.is_clear) == (pytest.approx(-600), True)
+
+
+def test_a_plan_that_is_newer_than_the_listing_is_undone_too(centre):
+    slurm = CapturedSlurm(waiting(1))
+    stale = parse_queue(slurm.listing)
+    cycle(centre, slurm)
+    assert (safety.undo(centre, slurm, "sandbox", stale), slurm.updates[-1]) == (1, "JobId=1 TimeMin=0")
+
+
+def test_a_job_that_is_requeued_after_its_end_is_still_undone(centre):
+    slurm = CapturedSlurm(waiting(1))
+    for state, restarts in (("PENDING", 0), ("FAILED", 0), ("PENDING", 1)):
+        slurm.change(1, "JobState", state)
+        slurm.change(1, "Restarts", restarts)
+        cycle(centre, slurm)
+    assert safety.undo(centre, slurm, "sandbox", parse_queue(slurm.listing)) == 1
+
+
+@pytest.mark.parametrize(("stamp", "is_cut"), [("", True), (",restored=0", False)])
+def test_a_job_requeued_with_a_cut_limit_is_told_from_one_that_its_owner_lowered(stamp, is_cut):
+    (job,) = parse_queue(waiting(1, Restarts=1, TimeLimit="00:02:00", AdminComment=f"jobfate:orig=60{stamp}")).values()
+    assert lacks_its_time(job) == is_cut

@@ -150,7 +150,9 @@ def test_a_forgotten_user_leaves_no_trace_and_does_not_come_back(centre):
         job("?", **own),
     ]
     import_rows(centre, rows)
-    import_text(centre, f"Cluster|NodeName|TimeStart|TimeEnd|State|Reason\nalpha|cn01|{T0}|{T0 + 9}|DOWN|by zzgone\n")
+    import_text(
+        centre, f"Cluster|NodeName|TimeStart|TimeEnd|State|Reason\nalpha|cn01|{T0}|{T0 + 9}|DOWN|by zzgone@login-1\n"
+    )
     domains.save_rules(centre, OPERATOR, [DomainRule("user", "zzgone", "Physics")])
     tokens.issue(centre, OPERATOR, "zzgone")
     assert run_jobfate("forget", "zzgone", "--home", centre.home).returncode == 2

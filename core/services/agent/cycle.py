@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -77,6 +77,7 @@ class Agent:
         cycle.mode, cycle.stopped = mode_of(self._centre, config), safety.why_stopped(self._centre, config.cluster)
         cycle.pending = sum(job.is_pending for job in queue.values())
         self._close_ended(config.cluster, queue)
+        safety.reopen_requeued(self._centre, config.cluster, queue)
         if self._apply and (cycle.stopped or not cycle.mode):
             cycle.released = safety.undo(self._centre, self._slurm, config.cluster, queue)
         if not cycle.stopped:
@@ -122,9 +123,10 @@ class Agent:
 
     def _is_still_waiting(self, job_id: str) -> bool:
         """A job whose record could not be trusted is missing from the listing too."""
-        with suppress(SlurmError):
+        try:
             return time_min.glance(self._slurm, job_id).is_pending
-        return False
+        except SlurmError as error:
+            return "invalid job id" not in str(error).lower()
 
     def _follow_up(self, cycle: Cycle, queue: dict[str, QueuedJob], scope: Scope) -> None:
         """Let go of a waiting job that its owner has changed, or that has left the scope."""
@@ -137,12 +139,13 @@ class Agent:
                 audit.update_actions(self._database, [{"id": row.id, "state": "set" if has_plan else "predicted"}])
             is_set = row.state == "set" or (row.state == "setting" and has_plan)
             was_changed = job.limit_s != row.requested_s or not (has_plan if is_set else math.isnan(job.time_min_s))
-            if not (note := "its owner changed it" if was_changed else scope.reason_to_skip(job)):
+            note = "the site's mode changed" if is_set and row.mode != cycle.mode else scope.reason_to_skip(job)
+            if not (note := "its owner changed it" if was_changed else note):
                 continue
             if not is_set:
                 audit.update_actions(self._database, [{"id": row.id, "state": "released", "note": note}])
             elif self._apply:
-                cycle.released += safety.release(self._centre, self._slurm, row.id, job, row.predicted_s, note)
+                cycle.released += safety.release(self._centre, self._slurm, row, job, note)
 
     def _predict_new(self, cycle: Cycle, queue: dict[str, QueuedJob], scope: Scope) -> None:
         known = set(audit.open_actions(self._database, cycle.cluster)["job_id"])

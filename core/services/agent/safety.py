@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from typing import Any
 
 from ...errors import JobfateError
 from ...slurm import site, time_min
@@ -10,6 +11,7 @@ from ...slurm.queue import QueuedJob, read_queue
 from ...store import audit
 from ..centre import Centre
 from ..viewer import OPERATOR, Role, Viewer
+from .readiness import mode_of
 
 CHANGED_STATES = ("setting", "set")
 
@@ -32,21 +34,35 @@ def why_stopped(centre: Centre, cluster: str) -> str | None:
     return str(stopped["reason"]) if stopped else None
 
 
-def release(centre: Centre, slurm: Slurm, action_id: int, job: QueuedJob, planned_s: float, note: str) -> bool:
-    """Take the agent's values off a waiting job. A TimeMin that its owner has set since stays."""
-    if cleared := time_min.clear_plan(slurm, job.job_id, also_time_min=job.time_min_s == planned_s):
-        audit.update_actions(centre.database, [{"id": action_id, "state": "released", "note": note}])
+def release(centre: Centre, slurm: Slurm, action: Any, job: QueuedJob, note: str) -> bool:
+    """Take the agent's values off a waiting job. A TimeMin that its owner has set since stays.
+
+    The listing may be older than the plan, and an action that is being set may still land.
+    """
+    is_owners = job.time_min_s > 0 and job.time_min_s != action.predicted_s
+    cleared = time_min.clear_plan(slurm, job.job_id, also_time_min=not is_owners)
+    if cleared and (action.state == "set" or job.time_min_s > 0):
+        audit.update_actions(centre.database, [{"id": action.id, "state": "released", "note": note}])
     return cleared
+
+
+def reopen_requeued(centre: Centre, cluster: str, queue: dict[str, QueuedJob]) -> None:
+    """A job that is requeued after its end still has its plan."""
+    for job in (job for job in queue.values() if job.is_pending and job.restarts and job.time_min_s > 0):
+        for row in audit.actions_on(centre.database, cluster, job.job_id).tail(1).itertuples():
+            if not row.is_open and row.state == "set" and row.predicted_s == job.time_min_s:
+                audit.update_actions(centre.database, [{"id": row.id, "is_open": True}])
 
 
 def undo(centre: Centre, slurm: Slurm, cluster: str, queue: dict[str, QueuedJob]) -> int:
     """Returns how many waiting jobs were cleared. One failure does not keep the others from it."""
+    reopen_requeued(centre, cluster, queue)
     actions, cleared, failures = audit.open_actions(centre.database, cluster), 0, []
     changed = {row.job_id: row for row in actions[actions["state"].isin(CHANGED_STATES)].itertuples()}
     for job in (job for job in queue.values() if job.is_pending):
         try:
             if row := changed.get(job.job_id):
-                cleared += release(centre, slurm, row.id, job, row.predicted_s, "the agent was stopped")
+                cleared += release(centre, slurm, row, job, "the agent was stopped")
             elif time_min.mark_in(job.admin_comment):  # its record is lost, as after a restore
                 cleared += time_min.clear_plan(slurm, job.job_id)
         except SlurmError as error:
@@ -60,16 +76,18 @@ def mend_missed_restores(centre: Centre, slurm: Slurm, cluster: str, queue: dict
     """Give cut jobs their time back, and at the first of them stop for good. Returns their ids."""
     missed = []
     for job in filter(time_min.lacks_its_time, queue.values()):
-        with suppress(SlurmError):  # it has just ended, and will show as a timeout
-            if time.time() - job.start_ts >= _PROLOG_PATIENCE_S and time_min.restore(slurm, job):
+        try:
+            if (job.is_pending or time.time() - job.start_ts >= _PROLOG_PATIENCE_S) and time_min.restore(slurm, job):
                 missed.append(job)
+        except SlurmError:  # it may still be cut, so this counts all the same
+            missed.append(job)
     if not missed:
         return []
     # slurmctld lists an ended job for some minutes, during which staff may have mended the prolog.
     proof = audit.fact(centre.database, cluster, "proof")
     if proof is None and why_stopped(centre, cluster):
-        return [job.job_id for job in missed if job.is_running]
-    if missed := [job for job in missed if job.is_running or job.start_ts > (proof or {}).get("ts", 0)]:
+        return [job.job_id for job in missed if not job.has_ended]
+    if missed := [job for job in missed if not job.has_ended or job.start_ts > (proof or {}).get("ts", 0)]:
         audit.set_fact(centre.database, cluster, "proof", None)
         stop(centre, OPERATOR, cluster, f"The prolog did not give job {missed[0].job_id} its time back.")
     return [job.job_id for job in missed]
@@ -77,8 +95,10 @@ def mend_missed_restores(centre: Centre, slurm: Slurm, cluster: str, queue: dict
 
 def watch(centre: Centre, slurm: Slurm) -> tuple[list[str], int]:
     """One round of the watchdog. Returns the jobs whose restore was missed, and how many were cleared."""
-    cluster, queue = site.read_config(slurm).cluster, read_queue(slurm)
+    config, queue = site.read_config(slurm), read_queue(slurm)
+    cluster = config.cluster
     missed = mend_missed_restores(centre, slurm, cluster, queue)
     with suppress(JobfateError):
         audit.set_fact(centre.database, cluster, "watchdog_ts", time.time())
-    return missed, undo(centre, slurm, cluster, queue) if why_stopped(centre, cluster) else 0
+    must_undo = why_stopped(centre, cluster) or not mode_of(centre, config)
+    return missed, undo(centre, slurm, cluster, queue) if must_undo else 0
