@@ -35,6 +35,8 @@ FIRST_PORT = 8501
 
 _PORTS_TRIED = 100
 _FIRST_PAGE_S = 6
+# A page gives the interpreter up hundreds of times, and each time waits out a busy thread's turn.
+_TURN_S = 0.001
 # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX
 _MALLOC_OPTIONS = {-1: 64 << 20, -3: 32 << 20, -8: 1}
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
@@ -57,7 +59,7 @@ def serve(
             _open_in_browser(centre.home, address)
         _warm_up(centre)
 
-    centre.prepares_ahead = door.auth in {"oidc", "proxy"}
+    centre.is_shared = door.auth in {"oidc", "proxy"}
     use_centre(centre, door)
     threading.Thread(target=when_listening, daemon=True).start()
     # Servers that share a database accept each other's sign-ins.
@@ -71,6 +73,7 @@ def serve(
     }
     _stay_offline()
     reuse_memory()
+    sys.setswitchinterval(_TURN_S)
     st.App(
         ROOT / "app" / "main.py",
         secrets=oidc_secrets(settings, cookie_secret) if door.auth == "oidc" else None,
@@ -137,7 +140,7 @@ def _open_in_browser(home: Path, address: str) -> None:
 def _warm_up(centre: Centre) -> None:
     """Work out the first page while the browser loads, and only then what later pages need."""
     with suppress(JobfateError):  # the page will say it
-        overview.attention(centre, ANYONE if centre.prepares_ahead else OPERATOR, JobFilter())
+        overview.attention(centre, ANYONE if centre.is_shared else OPERATOR, JobFilter())
         time.sleep(_FIRST_PAGE_S)
         if centre.is_demo:
             keep_trained(centre)

@@ -18,6 +18,9 @@ from .progress import model_ready
 
 def prediction_view(visit: Visit, job: Job) -> None:
     st.header("How long was it expected to run?", anchor=False)
+    # shap holds the interpreter for a quarter of a second, which every other visitor would wait out.
+    if visit.centre.is_shared and not st.toggle("Show the prediction, and why", key="explain", bind="query-params"):
+        return
     if not model_ready(visit):
         return
     try:

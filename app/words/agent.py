@@ -14,7 +14,7 @@ def say_health(health: Health) -> str:
         return "The agent has not run yet."
     if not health.is_alive:
         return f"The agent is not running: its last cycle was {say_duration(health.age_s)} ago."
-    doing = f"sets plans in {cycle['mode']} mode" if cycle["applying"] else "is in a dry run, and changes nothing"
+    doing = f"sets plans in “{cycle['mode']}” mode" if cycle["applying"] else "is in a dry run, and changes nothing"
     return f"The agent {doing}. Its last cycle was {say_duration(health.age_s)} ago."
 
 

@@ -12,7 +12,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from zoneinfo import ZoneInfo
 
 from ..analysis.coverage import covered_periods
-from ..errors import InputError, JobfateError
+from ..errors import InputError
 from ..jobs.clock import zone_named
 from ..jobs.domains import assign_domains
 from ..jobs.filters import JobFilter
@@ -31,7 +31,6 @@ from .viewer import ANYONE, Viewer
 Progress = Callable[[float | None, str], None]
 DEMO_MARKER = "synthetic"
 
-_ANSWERS_PREPARED = 80
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
@@ -60,7 +59,7 @@ class Centre:
         self.is_demo = (self.home / DEMO_MARKER).exists()
         self.database = Database(self.home, None if self.is_demo else self.settings.database_url)
         self.snapshot = Snapshot(self.home / "snapshot", self.database)
-        self.prepares_ahead = False  # for a server with many visitors
+        self.is_shared = False  # served to a whole centre, so no visitor should wait for new data to load
         self._loading = threading.Lock()
         self._latest: _Current | None = None
 
@@ -77,9 +76,9 @@ class Centre:
         current = self._current()
         return current.answers.to(viewer.scope, lambda: current.dataset.seen_by(viewer, self.database.secret()))
 
-    def remember(self, question: Hashable, answer: Callable[[], _Answer], can_repeat: bool = False) -> _Answer:
+    def remember(self, question: Hashable, answer: Callable[[], _Answer]) -> _Answer:
         """An answer, computed once for each version of the data."""
-        return self._current().answers.to(question, answer, can_repeat)
+        return self._current().answers.to(question, answer)
 
     @contextmanager
     def one_version(self) -> Iterator[None]:
@@ -100,26 +99,15 @@ class Centre:
         if not self._loading.acquire(blocking=latest is None) and latest:
             return latest
         # Whoever has just changed something here must see that at once.
-        if latest and self.prepares_ahead and latest.own_changes == self.database.own_changes:
-            threading.Thread(target=self._prepare, args=[latest], daemon=True).start()
+        if latest and self.is_shared and latest.own_changes == self.database.own_changes:
+            threading.Thread(target=self._load, daemon=True).start()
             return latest
+        return self._load()
+
+    def _load(self) -> _Current:
         try:
             self._latest = self._refreshed(self._latest)
             return self._latest
-        finally:
-            self._loading.release()
-
-    def _prepare(self, old: _Current) -> None:
-        """Answer the usual questions before anyone gets the new data, or each sync would stall every visitor."""
-        try:
-            new = self._refreshed(old)
-            _pinned.set((self, new))
-            for question, work_out in old.answers.popular(_ANSWERS_PREPARED) if new is not old else ():
-                if new.own_changes != self.database.own_changes:
-                    break
-                with suppress(JobfateError):
-                    new.answers.to(question, work_out, can_repeat=True)
-            self._latest = new
         finally:
             self._loading.release()
 
@@ -173,7 +161,7 @@ def remembered_for_viewer(
     @wraps(service)
     def cached(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
         question = (service, viewer.scope, args, tuple(kwargs.items()))
-        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs), can_repeat=viewer == ANYONE)
+        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs))
 
     return cached
 

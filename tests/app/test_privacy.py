@@ -159,9 +159,9 @@ def test_a_name_cannot_pose_as_a_group_or_as_nobody(centre):
     assert not Viewer("unassigned", Role.USER).may_see(jobs).any()
 
 
-def test_a_busy_server_serves_the_old_data_until_the_new_is_prepared(tmp_path):
+def test_a_busy_server_serves_the_old_data_until_the_new_is_loaded(tmp_path):
     server, ada = Centre(tmp_path), Viewer("ada", Role.USER)
-    server.prepares_ahead = True
+    server.is_shared = True
     import_rows(server, [job(1)])
     assert overview.summary(server, ada, EVERYTHING).jobs == 1
     import_rows(Centre(tmp_path), [job(2)])

@@ -113,5 +113,5 @@ def test_oidc_signs_people_in_with_the_role_of_their_groups(browser, tmp_path):
             visitor.page.get_by_role("button", name="boss").click()
             visitor.page.get_by_role("button", name="Sign out").click()
             visitor.page.wait_for_url(re.compile("end_session"))
-            visitor.open("jobs")
+            visitor.page.goto(f"{own[0]}/jobs")
             expect(visitor.page.locator("h1")).to_have_text("Sign in")

@@ -1,8 +1,10 @@
 import os
 import shutil
 import signal
+import sys
 import threading
 from contextlib import suppress
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -151,9 +153,11 @@ def test_a_search_that_is_stopped_at_every_step_resumes_to_the_same_result(searc
     assert search.finished(unsearched, WANTED) == search.finished(searched, WANTED)
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(searched, unsearched):
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(searched, unsearched, monkeypatch):
     from distributed import Client, LocalCluster
 
+    # A page test leaves the dashboard's script there, which new processes would run.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     size = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
         LocalCluster(**size, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
