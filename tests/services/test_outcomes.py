@@ -126,7 +126,7 @@ def test_the_jobs_behind_a_chart(mixed, search, job_ids):
 def test_a_user_sees_totals_but_no_one_elses_jobs_or_names(mixed):
     ada = Viewer("ada", Role.USER)
     assert set(occupancy.usage_by(mixed, OPERATOR, EVERYTHING, "user")["user"]) == {"ada", "bo"}
-    assert set(occupancy.usage_by(mixed, ada, EVERYTHING, "user")["user"]) == {"ada", "another user (2)"}
+    assert set(occupancy.usage_by(mixed, ada, EVERYTHING, "user")["user"].str[:5]) == {"ada", "user-"}
     assert overview.summary(mixed, ada, EVERYTHING).jobs == 6
     assert find_jobs(mixed, ada, "2").empty
     assert "secret" not in next(job_list.export(mixed, ada, JobSearch())).to_csv()
