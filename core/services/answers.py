@@ -1,7 +1,7 @@
 """Answers that were worked out from one version of the data, within a budget of memory."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import is_dataclass
@@ -27,12 +27,22 @@ class Answers:
         self._lock = threading.Lock()
         self._answers: OrderedDict[Hashable, Future[Any]] = OrderedDict()
         self._large_bytes: dict[Hashable, int] = {}
+        self._asked: Counter[Hashable] = Counter()
+        self._ways: dict[Hashable, Callable[[], Any]] = {}
 
-    def to(self, question: Hashable, work_out: Callable[[], _Answer]) -> _Answer:
+    def popular(self, most: int) -> list[tuple[Hashable, Callable[[], Any]]]:
+        """The questions that were asked most, with how they are worked out from whatever data is current."""
+        with self._lock:
+            return [(question, self._ways[question]) for question, _ in self._asked.most_common(most)]
+
+    def to(self, question: Hashable, work_out: Callable[[], _Answer], can_repeat: bool = False) -> _Answer:
         mine: Future[Any] = Future()
         with self._lock:
             found = self._answers.setdefault(question, mine)
             self._answers.move_to_end(question)
+            if can_repeat and (question in self._ways or len(self._ways) < _MOST_ANSWERS):
+                self._asked[question] += 1
+                self._ways[question] = work_out
         if found is mine:
             try:
                 mine.set_result(work_out())

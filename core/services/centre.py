@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -12,7 +13,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from zoneinfo import ZoneInfo
 
 from ..analysis.coverage import covered_periods
-from ..errors import InputError
+from ..errors import InputError, JobfateError
 from ..jobs.clock import zone_named
 from ..jobs.domains import assign_domains
 from ..jobs.filters import JobFilter
@@ -31,6 +32,7 @@ from .viewer import ANYONE, Viewer
 Progress = Callable[[float | None, str], None]
 DEMO_MARKER = "synthetic"
 
+_ANSWERS_PREPARED = 80
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
@@ -76,9 +78,9 @@ class Centre:
         current = self._current()
         return current.answers.to(viewer.scope, lambda: current.dataset.seen_by(viewer, self.database.secret()))
 
-    def remember(self, question: Hashable, answer: Callable[[], _Answer]) -> _Answer:
+    def remember(self, question: Hashable, answer: Callable[[], _Answer], can_repeat: bool = False) -> _Answer:
         """An answer, computed once for each version of the data."""
-        return self._current().answers.to(question, answer)
+        return self._current().answers.to(question, answer, can_repeat)
 
     @contextmanager
     def one_version(self) -> Iterator[None]:
@@ -100,14 +102,27 @@ class Centre:
             return latest
         # Whoever has just changed something here must see that at once.
         if latest and self.is_shared and latest.own_changes == self.database.own_changes:
-            threading.Thread(target=self._load, daemon=True).start()
+            threading.Thread(target=self._prepare, args=[latest], daemon=True).start()
             return latest
-        return self._load()
-
-    def _load(self) -> _Current:
         try:
             self._latest = self._refreshed(self._latest)
             return self._latest
+        finally:
+            self._loading.release()
+
+    def _prepare(self, old: _Current) -> None:
+        """Answer the usual questions before anyone gets the new data, or each sync would stall every visitor."""
+        try:
+            new = self._refreshed(old)
+            _pinned.set((self, new))
+            for question, work_out in old.answers.popular(_ANSWERS_PREPARED) if new is not old else ():
+                if new.own_changes != self.database.own_changes:
+                    break
+                began_s = time.monotonic()
+                with suppress(JobfateError):
+                    new.answers.to(question, work_out, can_repeat=True)
+                time.sleep((time.monotonic() - began_s) / 2)  # visitors need the interpreter too
+            self._latest = new
         finally:
             self._loading.release()
 
@@ -161,7 +176,7 @@ def remembered_for_viewer(
     @wraps(service)
     def cached(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
         question = (service, viewer.scope, args, tuple(kwargs.items()))
-        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs))
+        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs), can_repeat=viewer == ANYONE)
 
     return cached
 

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlencode
 
+import httpx
 import numpy as np
 from streamlit.proto.Alert_pb2 import Alert
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -23,6 +24,7 @@ from websockets.sync.client import connect
 from jobfate.app.widgets import occupancy_tabs, outcome_tabs
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS
 from jobfate.core.readers.reading import ReadOptions
+from jobfate.core.services import tokens
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.tasks import latest_task
 from jobfate.core.services.uploads import import_upload
@@ -33,7 +35,7 @@ from tests.benchmarks.targets import report
 from tests.browser.dashboard import served
 from tests.support import jobs_in
 
-VISITORS, EVERY_S, UNTIMED_S, TIMED_S = 20, 5, 60, 60
+VISITORS, EVERY_S, UNTIMED_S, TIMED_S = 20, 5, 60, 90
 SECRET = "only-the-benchmark-knows-this"
 TABS = {"": [""], "occupancy": [*occupancy_tabs.TABS], "outcomes": [*outcome_tabs.TABS], "survival": ["Curves"]}
 TABS |= {"jobs": [""], "compare": [""]}
@@ -94,16 +96,21 @@ def measure(folder):
         with (folder / "more.parquet").open("rb") as upload:
             import_upload(centre, OPERATOR, "more.parquet", upload, ReadOptions(cluster="large"))
         clicks = [click for visit in visits for click in visit.result()]
-        state, used_gb = latest_task(centre, "import").state, peak_gb(*servers)
+        used_gb = peak_gb(*servers)
+        token = tokens.issue(centre, OPERATOR, "user0000")
+        summary = httpx.get(
+            f"{origin}api/v1/summary", headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60
+        )
         while latest_task(centre, "import").state == "running":
             time.sleep(1)
     timed = [(page, took_s) for due_s, page, took_s, _ in clicks if due_s >= UNTIMED_S]
     median_s, p95_s = np.percentile([took_s for _, took_s in timed], [50, 95])
     errors, pages = sum(click[3] for click in clicks), sorted({page for page, _ in timed})
     print(", ".join(f"/{page} {np.median([s for own, s in timed if own == page]):.2f} s" for page in pages))
+    served_jobs = summary.json()["jobs"]
     yield (
-        f"{errors} errors in {len(clicks)} clicks; at their end the import was {state}",
-        not errors and state != "failed",
+        f"{errors} errors in {len(clicks)} clicks; by their end {served_jobs:,} jobs were served",
+        not errors and served_jobs > 1e6,
     )
     yield f"{len(timed)} timed clicks: median {median_s:.2f} s, 95th percentile {p95_s:.2f} s (target 2 s)", p95_s <= 2
     yield f"The server's peak is {used_gb:.2f} GB (target 1.5 GB)", used_gb <= 1.5
