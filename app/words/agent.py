@@ -4,6 +4,7 @@ from typing import Any
 
 from ...core.jobs.units import known, say_duration
 from ...core.services.agent.record import Health
+from ...core.services.agent.safety import CHANGED_STATES
 
 
 def say_health(health: Health) -> str:
@@ -20,7 +21,7 @@ def say_health(health: Health) -> str:
 
 def say_deed(action: Any) -> str:
     """In a few words."""
-    if action.state in {"setting", "set"}:
+    if action.state in CHANGED_STATES:
         return "Planned with the prediction"
     if action.state == "released":
         return f"Let go: {action.note}"
@@ -33,7 +34,7 @@ def say_deed(action: Any) -> str:
 
 def say_action(action: Any) -> str:
     """For the job's owner."""
-    if action.state not in {"setting", "set"}:
+    if action.state not in CHANGED_STATES:
         predicted = f" It predicted {say_duration(action.predicted_s)}." if known(action.predicted_s) else ""
         return f"The centre's limit agent left this job as it was asked for. {say_deed(action)}.{predicted}"
     return (
