@@ -55,6 +55,7 @@ class Prediction(TypedDict):
 class Advice(TypedDict):
     time: str | None
     mem: str | None
+    options: dict[str, str]
     sentence: str | None
     limit_s: float | None
     timeout_probability: float | None
@@ -92,7 +93,9 @@ def why(question: Question, typed: str) -> Verdict:
         odd = array.odd[["job_id", "state", "why"]].to_dict("records")
         whole = {"sentence": array.sentence, "outcomes": array.outcomes, "odd_tasks": odd}
     ids = {"cluster": job.last.cluster, "job_id": job.last.job_id}
-    document: Verdict = plain(ids | asdict(found) | {"advice": found.advice + found.sbatch, "array": whole})
+    remedy = {"advice": found.advice + found.sbatch, "sbatch": found.sbatch}
+    facts = {name: value for name, value in asdict(found).items() if name != "options"}
+    document: Verdict = plain(ids | facts | remedy | {"array": whole})
     return document
 
 
@@ -113,15 +116,20 @@ def prediction(question: Question, job: Job) -> Prediction:
     )
 
 
-def advice(question: Question, request: Request, risk: float) -> Advice:
-    from ..core.services.advice import advise
+def advice(question: Question, subject: Request | Job, risk: float) -> Advice:
+    from ..core.services.advice import advise, advise_after
     from .words.advice import advice_headline, advice_notes
 
-    found = advise(question.centre, question.viewer, request, risk)
+    centre, viewer = question.centre, question.viewer
+    if isinstance(subject, Job):
+        found = advise_after(centre, viewer, subject, risk)
+    else:
+        found = advise(centre, viewer, subject, risk)
     options = found.advice.options
     return Advice(
         time=options.get("time"),
         mem=options.get("mem"),
+        options=options,
         sentence=advice_headline(found) if options else None,
         limit_s=plain(found.advice.limit_s),
         timeout_probability=plain(found.advice.timeout_chance),

@@ -9,23 +9,28 @@ from jobfate.app.widgets.frame import answer, choice, nothing
 from jobfate.app.widgets.links import plain_chart
 from jobfate.app.widgets.progress import model_ready
 from jobfate.app.widgets.request_form import request_form
+from jobfate.app.widgets.script import corrected_script
 from jobfate.app.words.advice import advice_headline, advice_notes
-from jobfate.core.jobs.sbatch import sbatch_lines, script_diff, with_options
-from jobfate.core.services.advice import DEFAULT_RISK, advise
+from jobfate.core.jobs.sbatch import sbatch_lines
+from jobfate.core.services.advice import DEFAULT_RISK, advise, advise_after
+from jobfate.core.services.job import Job
 
 RISKS = {0.01: "1 in 100", 0.02: "1 in 50", DEFAULT_RISK: "1 in 20", 0.1: "1 in 10", 0.2: "1 in 5"}
 
 visit = current_visit()
 st.title("Advice", anchor=False)
-request, script = request_form(visit)
+subject, script = request_form(visit)
 risk = choice("The risk of running out that you accept", RISKS, "risk", DEFAULT_RISK)
-if request is None:
+if subject is None:
     st.caption("Say whose job it is and what it asks for. The advice rests on how that user's earlier jobs ran.")
     st.stop()
 if not model_ready(visit):
     st.stop()
 
-found = advise(visit.centre, visit.viewer, request, risk)
+if isinstance(subject, Job):
+    found = advise_after(visit.centre, visit.viewer, subject, risk)
+else:
+    found = advise(visit.centre, visit.viewer, subject, risk)
 if not found.advice.options:
     nothing(markdown(found.advice.notes[0]))
     st.stop()
@@ -33,8 +38,6 @@ answer(advice_headline(found))
 st.code("\n".join(sbatch_lines(found.advice.options)), language=None)
 for note in advice_notes(found):
     st.caption(f":material/info: {markdown(note)}")
-plain_chart(risk_chart(found.advice, found.request.limit_s, visit.look), "The chance of reaching each time limit")
-if script and (diff := script_diff(script, found.advice.options, "your script")):
-    st.code(diff, language="diff")
-    corrected = with_options(script, found.advice.options)
-    st.download_button("The corrected script", corrected, "job.sh", on_click="ignore", icon=":material/download:")
+corrected_script(script, found.advice.options)
+if found.advice.limits_s is not None:
+    plain_chart(risk_chart(found.advice, found.request.limit_s, visit.look), "The chance of reaching each time limit")

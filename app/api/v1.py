@@ -17,7 +17,7 @@ from ...core.errors import InputError, JobfateError
 from ...core.jobs import sbatch
 from ...core.jobs.filters import JobFilter
 from ...core.services import training
-from ...core.services.advice import DEFAULT_RISK, own_name, request_of
+from ...core.services.advice import DEFAULT_RISK, own_name
 from ...core.services.centre import Centre
 from ...core.services.job import NoSuchJobError, one_job
 from ...core.services.job_list import JobSearch, page_after
@@ -100,7 +100,7 @@ def advice(
 ) -> documents.Advice:
     """Suggested `--time` and `--mem`. The job is yours, unless `user` says whose. `mem_mb` is for all nodes."""
     if job:
-        return documents.advice(question, request_of(one_job(*question.asking, job)[0]), risk)
+        return documents.advice(question, one_job(*question.asking, job)[0], risk)
     sizes = limit_s or math.nan, nodes, cpus, gpus, mem_mb or math.nan
     request = sbatch.Request(own_name(question.centre, question.viewer), None, name, None, None, qos, *sizes, is_array)
     fields = ("user", "cluster", "account", "partition")

@@ -78,6 +78,7 @@ def risk_chart(advice: Advice, asked_s: float, look: Look) -> go.Figure:
             ("Advised", advice.limit_s, {"color": look.contrast}),
             ("Asked for", asked_s, {"color": look.muted, "dash": "dot"}),
         )
+        if known(at_s)
     ]
-    x_axis = duration_axis(max(advice.limits_s[-1], asked_s), False, "Time limit")
+    x_axis = duration_axis(np.nanmax([advice.limits_s[-1], advice.limit_s, asked_s]), False, "Time limit")
     return figure([curve, *marks], 320, xaxis=x_axis, yaxis={"tickformat": ".0%", "range": [0, 1.02]})

@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from ...core.errors import InputError
-from ...core.jobs.sbatch import MAX_SCRIPT_CHARS, Request, request_in, sbatch_lines, script_diff
+from ...core.jobs.sbatch import MAX_SCRIPT_CHARS, Request, request_in, sbatch_lines, script_diff, with_options
 from ...core.services.job import one_job
 from .. import documents
 from .models import ensure_model
 from .options import Json, Source, asks_here_or_there
-from .output import say, say_json
+from .output import note, say, say_json, write_file
 
 
 @asks_here_or_there
@@ -23,26 +23,34 @@ def advise(
     script: Annotated[
         Path | None, typer.Argument(metavar="[SCRIPT]", help="It is read, never run. - is standard input.")
     ] = None,
-    job: Annotated[str | None, typer.Option(metavar="ID", help="Advise on a past job's request instead.")] = None,
+    job: Annotated[str | None, typer.Option(metavar="ID", help="Go by this past job, and how it ended.")] = None,
     risk: Annotated[float, typer.Option(help="The chance of running out that you accept.")] = 0.05,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the corrected script.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Suggest --time and --mem for a job script. It is taken to be yours, unless --user says whose."""
-    if bool(script) == bool(job):
-        raise InputError("Give either a script, or a past job with --job ID.")
+    """Suggest --time and --mem for a job script. It is taken to be yours, unless --user or --job says whose."""
+    if not script and (output or not job):
+        raise InputError("Give a script to correct, a past job with --job ID, or both.")
+    if str(output) == "-" and as_json:
+        raise InputError("With --json, standard output holds only the JSON. Give --output a file.")
     text, name = (_read(script), None if str(script) == "-" else script.name) if script else ("", None)
     given = {field: values[0] for field, values in source.names.items() if values and field != "domain"}
-    request = replace(request_in(text, "", name), **given) if script else None  # type: ignore[arg-type]
+    request = None if job else replace(request_in(text, "", name), **given)  # type: ignore[arg-type]
     found = _advice(source, request, job, risk)
-    options = {option: value for option, value in (("time", found["time"]), ("mem", found["mem"])) if value}
-    diff = script_diff(text, options, name or "script") if text else ""
+    diff = script_diff(text, found["options"], name or "script") if text else ""
+    if output:
+        write_file(output, with_options(text, found["options"]))
     if as_json:
         say_json(found | {"diff": diff})
-        return
-    if found["sentence"]:
-        say(found["sentence"], "bold")
-        say("\n" + "\n".join(sbatch_lines(options)) + "\n")
-    say("\n".join(found["notes"]) + (f"\n\n{diff}" if diff else ""))
+    elif str(output) == "-":
+        note(" ".join([found["sentence"] or "", *found["notes"]]).strip())
+    else:
+        if found["sentence"]:
+            say(found["sentence"], "bold")
+            say("\n" + "\n".join(sbatch_lines(found["options"])) + "\n")
+        say("\n".join(found["notes"]) + (f"\n\n{diff}" if diff else ""))
 
 
 def _advice(source: Source, request: Request | None, job: str | None, risk: float) -> documents.Advice:
@@ -51,12 +59,12 @@ def _advice(source: Source, request: Request | None, job: str | None, risk: floa
         asked = documents.plain(asdict(request) | {"user": request.user or None}) if request else source.filters
         found: documents.Advice = source.server.get("advice", asked | {"job": job, "risk": risk})
         return found
-    from ...core.services.advice import request_of
-
     question = source.question()
-    request = request or request_of(one_job(*question.asking, str(job))[0])
+    subject = (
+        replace(request, user=request.user or getpass.getuser()) if request else one_job(*question.asking, str(job))[0]
+    )
     ensure_model(question.centre)
-    return documents.advice(question, replace(request, user=request.user or getpass.getuser()), risk)
+    return documents.advice(question, subject, risk)
 
 
 def _read(path: Path) -> str:

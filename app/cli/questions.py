@@ -8,6 +8,7 @@ from urllib.parse import quote
 import typer
 
 from ...core.analysis.diagnosis.log_tail import TAIL_CHARS, recognise
+from ...core.analysis.diagnosis.rules import cause_label
 from ...core.errors import InputError
 from ...core.jobs.clock import say_moment
 from ...core.jobs.outcomes import OUTCOME_LABELS
@@ -91,7 +92,7 @@ def why(
     if array:
         say(f"As a whole: {array['sentence']}\n", "bold")
     say(f"Job {found['job_id']}: {found['sentence']} ({found['certainty']})", "bold")
-    others, odd = ", ".join(found["alternatives"]).replace("_", " "), array["odd_tasks"] if array else []
+    others, odd = ", ".join(map(cause_label, found["alternatives"])).lower(), array["odd_tasks"] if array else []
     sections = {
         "Evidence": found["evidence"] + [f"It could also be: {others}."] * bool(others),
         "In the log": [f"{f.meaning} {f.advice}" for f in in_log] or (["No well-known message."] if log else []),
@@ -102,6 +103,8 @@ def why(
         if lines:
             say(f"\n{title}", "underline")
             say("\n".join(f"  {line}" for line in lines))
+    if found["sbatch"]:
+        say(f"\nTo have your script corrected: jobfate advise job.sh --job {found['job_id']} --output new.sh")
 
 
 def _tail_of(log: Path) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from ...core.analysis.diagnosis.rules import CAUSE_LABELS
+from ...core.analysis.diagnosis.rules import cause_label
 from ...core.analysis.job_arrays import summarise_array
 from ...core.errors import InputError
 from ...core.jobs.classes import class_label
@@ -105,7 +105,7 @@ def _user(visit: Visit) -> None:
     with st.container(border=True):
         user = markdown(class_label("user", visit.chosen.user[0]))
         answer(f"{say_share(found.success_rate)} of the {say_count(found.ended, 'job')} that {user} ran completed.")
-        if causes := ", ".join(f"{CAUSE_LABELS[cause].lower()} ({count})" for cause, count in found.causes[:4]):
+        if causes := ", ".join(f"{cause_label(cause).lower()} ({count})" for cause, count in found.causes[:4]):
             st.markdown(f"Usual causes, in the last {sum(dict(found.causes).values())} that did not: {causes}.")
         shares = {"time": found.limit_share, "memory": found.memory_share}
         if used := [f"**{say_share(share)}** of the {what}" for what, share in shares.items() if known(share)]:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from ...core.analysis.diagnosis.case import Verdict
 from ...core.analysis.diagnosis.log_tail import recognise
-from ...core.analysis.diagnosis.rules import CAUSE_LABELS
+from ...core.analysis.diagnosis.rules import cause_label
 from ...core.jobs.clock import say_moment
 from ...core.jobs.units import known, say_count, say_duration, say_memory
 from ...core.services.agent.record import action_on
@@ -20,6 +20,7 @@ from ..words.agent import say_action
 from .frame import answer
 from .links import link, plain_chart
 from .prediction_view import prediction_view
+from .script import corrected_script, pasted_script
 from .tables import table
 
 _ATTEMPT_LABELS = {
@@ -52,7 +53,10 @@ def job_view(visit: Visit, job: Job) -> None:
     facts = {"User": last.user, "Account": last.account, "Partition": last.partition, "Cluster": last.cluster}
     facts["Submitted"] = say_moment(last.submit_ts, visit.zone) if known(last.submit_ts) else None
     st.caption(" · ".join(f"{label} **{markdown(value)}**" for label, value in facts.items() if known(value)))
-    _verdict(verdict(visit.centre, visit.viewer, job))
+    _verdict(found := verdict(visit.centre, visit.viewer, job))
+    if found.options:
+        with st.expander("Put that into my script", icon=":material/edit:"):
+            corrected_script(pasted_script("Paste the script", f"script-{last.job_key}"), found.options)
     if action := action_on(visit.centre, job):
         st.info(say_action(action), icon=":material/smart_toy:")
     _log_tail(job)
@@ -76,10 +80,10 @@ def _verdict(found: Verdict) -> None:
         colour = {"completed": "green", "running": "blue", "pending": "blue", "suspended": "blue"}.get(
             found.cause, "red"
         )
-        st.markdown(f":{colour}-badge[{CAUSE_LABELS[found.cause]}] :gray-badge[{found.certainty.capitalize()}]")
+        st.markdown(f":{colour}-badge[{cause_label(found.cause)}] :gray-badge[{found.certainty.capitalize()}]")
         answer(markdown(found.sentence))
         evidence, remedy = st.columns(2)
-        others = ", ".join(CAUSE_LABELS[cause].lower() for cause in found.alternatives)
+        others = ", ".join(cause_label(cause).lower() for cause in found.alternatives)
         lines = [*found.evidence, *([f"It could also be: {others}."] if others else [])]
         evidence.markdown("**Evidence**\n" + "".join(f"\n- {markdown(line)}" for line in lines))
         if found.advice:
@@ -89,7 +93,7 @@ def _verdict(found: Verdict) -> None:
 
 
 def _log_tail(job: Job) -> None:
-    with st.expander("Accounting cannot see everything: check the end of the job's log"):
+    with st.expander("Accounting cannot see everything: check the end of the job's log", icon=":material/search:"):
         log = st.text_area("Paste its last lines. They are not stored.", key=f"log-{job.last.job_key}")
         findings = recognise(log)
         for finding in findings:

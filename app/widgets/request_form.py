@@ -5,34 +5,32 @@ import math
 import streamlit as st
 
 from ...core.jobs.sbatch import Request, parse_memory_mb, parse_time_s, request_in
-from ...core.services.advice import request_of
+from ...core.services.job import Job
 from ..session import Visit
 from .frame import choice
 from .job_search import chosen_job, job_id_input
+from .script import pasted_script
 
 _SOURCES = {"script": "A script", "job": "A past job", "form": "A form"}
 
 
-def request_form(visit: Visit) -> tuple[Request | None, str]:
-    """The request once there is one, and its script if it came from one."""
+def request_form(visit: Visit) -> tuple[Request | Job | None, str]:
+    """What to advise on, once there is something, and the script to correct."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         source = choice("Advise on", _SOURCES, "source")
         if source == "job":
             typed = job_id_input(width=220)
         else:
             users = visit.inventory.values["user"]
-            default = next((users.index(u) for u in (*visit.chosen.user, visit.viewer.name) if u in users), None)
+            likely = (*st.session_state.get("user", ()), visit.viewer.name, *users[:1] * (len(users) == 1))
+            default = next((users.index(user) for user in likely if user in users), None)
             user = st.selectbox("Whose job it is", users, default, key="owner", placeholder="Choose a user", width=220)
     if source == "job":
         job = chosen_job(visit, typed) if typed else None
-        return (request_of(job) if job else None), ""
+        return job, pasted_script("Paste its script, to have it corrected", "script") if job else ""
     if source == "form":
         return _form(visit, user), ""
-    script = st.text_area(
-        "Paste the script. It is read, but never run or stored.",
-        height=190,
-        placeholder="#!/bin/bash\n#SBATCH --job-name=align\n#SBATCH --time=24:00:00",
-    )
+    script = pasted_script("Paste the script", "script")
     return (request_in(script, user) if user and script.strip() else None), script
 
 

@@ -5,12 +5,13 @@ from ...core.services.advice import Advised
 
 
 def advice_headline(found: Advised) -> str:
-    advice = found.advice
-    memory = f" and {advice.options['mem']} of memory a node" if "mem" in advice.options else ""
-    return (
-        f"Ask for {say_duration(advice.limit_s)}{memory}. The chance of reaching that limit is "
-        f"{say_share(advice.timeout_chance)}."
-    )
+    advice, options = found.advice, found.advice.options
+    amounts = [say_duration(advice.limit_s)] if "time" in options else []
+    amounts += [f"{options['mem']} of memory a node"] if "mem" in options else []
+    if not amounts:
+        return "Keep the request, and add this line."
+    chance = f" The chance of reaching that limit is {say_share(advice.timeout_chance)}."
+    return f"Ask for {' and '.join(amounts)}.{chance if known(advice.timeout_chance) else ''}"
 
 
 def advice_notes(found: Advised) -> list[str]:

@@ -15,7 +15,8 @@ MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
 
 _SHORT = {"t": "time", "N": "nodes", "n": "ntasks", "c": "cpus-per-task", "p": "partition", "A": "account"}
 _SHORT |= {"q": "qos", "J": "job-name", "a": "array", "G": "gpus", "M": "clusters"}
-_LONG = {*_SHORT.values(), *MEMORY_OPTIONS, "ntasks-per-node", "gres", "gpus-per-node", "gpus-per-task", "wrap"}
+_LONG = {*_SHORT.values(), *MEMORY_OPTIONS, "ntasks-per-node", "gres", "gpus-per-node", "gpus-per-task"}
+_LONG |= {"signal", "wrap"}
 _WORD = re.compile(r"""#.*|(?:"[^"]*"|'[^']*'|[^\s#])+""")
 _DIRECTIVE = "#SBATCH"
 
@@ -99,17 +100,19 @@ def requested_limit_s(submit_line: str) -> float:
     return math.nan
 
 
-def directives(script: str) -> list[Option]:
-    """The options that sbatch reads: those above the first command, of the first component."""
+def _directive_lines(script: str) -> Iterator[tuple[int, str]]:
+    """Those that sbatch reads: above the first command, and of the first component."""
     if len(script) > MAX_SCRIPT_CHARS or "\0" in script:
         raise InputError(f"This is not a job script: it is not text, or longer than {MAX_SCRIPT_CHARS >> 20} MB.")
-    found: list[Option] = []
     for number, line in enumerate(script.split("\n")):
         if line.strip()[:1] not in {"", "#"} or re.match(rf"{_DIRECTIVE}\s+(hetjob|packjob)", line):
             break
         if line.startswith(_DIRECTIVE):
-            found += _options_in(line, number, len(_DIRECTIVE))
-    return found
+            yield number, line
+
+
+def directives(script: str) -> list[Option]:
+    return [option for at, line in _directive_lines(script) for option in _options_in(line, at, len(_DIRECTIVE))]
 
 
 def request_in(script: str, user: str, file_name: str | None = None) -> Request:
@@ -154,26 +157,25 @@ def request_in(script: str, user: str, file_name: str | None = None) -> Request:
 
 
 def with_options(script: str, values: dict[str, str]) -> str:
-    """The script with these values of `time` and `mem`. Nothing else in it changes."""
-    lines, options = script.split("\n"), directives(script)
-    replaced = set()
-    for option in reversed(options):
+    """The script with these options, of which a flag has no value. Nothing else in it changes."""
+    lines, header = script.split("\n"), dict(_directive_lines(script))
+    present = {name for name, value in values.items() if not value and f"--{name}" in " ".join(header.values()).split()}
+    for option in reversed(directives(script)):
         # Slurm refuses --mem beside the other ways to ask for memory.
         name = "mem" if option.name in MEMORY_OPTIONS else option.name
         if name in values:
             line, (begin, end) = lines[option.line], option.span
             lines[option.line] = f"{line[:begin]}--{name}={values[name]}{line[end:]}"
-            replaced.add(name)
-    below = options[-1].line + 1 if options else int(script.startswith("#!"))
+            present.add(name)
+    below = max(header) + 1 if header else int(script.startswith("#!"))
     ending = "\r" if lines[0].endswith("\r") else ""
-    lines[below:below] = [
-        f"{_DIRECTIVE} --{name}={value}{ending}" for name, value in values.items() if name not in replaced
-    ]
+    missing = {name: value for name, value in values.items() if name not in present}
+    lines[below:below] = [line + ending for line in sbatch_lines(missing)]
     return "\n".join(lines)
 
 
 def sbatch_lines(options: dict[str, str]) -> list[str]:
-    return [f"{_DIRECTIVE} --{name}={value}" for name, value in options.items()]
+    return [f"{_DIRECTIVE} --{name}{value and '='}{value}" for name, value in options.items()]
 
 
 def script_diff(script: str, options: dict[str, str], name: str) -> str:

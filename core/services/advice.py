@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..analysis.diagnosis.case import Verdict
 from ..errors import InputError
 from ..jobs.clock import DAY_S
 from ..jobs.filters import JobFilter
-from ..jobs.sbatch import Request
+from ..jobs.sbatch import Request, parse_memory_mb, parse_time_s
 from ..jobs.units import known
 from ..predict import advice
 from ..predict.advice import Advice, Bounds
 from ..predict.features import FEATURE_COLUMNS
 from .centre import Centre
 from .concealment import pseudonyms
-from .job import Job, partition_bounds
+from .job import Job, partition_bounds, verdict
 from .training import serving
 from .viewer import OPERATOR, Viewer
 
@@ -41,7 +42,7 @@ def own_name(centre: Centre, viewer: Viewer) -> str:
     return str(pseudonyms("user", [viewer.name], centre.database.secret())[0]) if viewer.pseudonyms else viewer.name
 
 
-def request_of(job: Job) -> Request:
+def _request_of(job: Job) -> Request:
     """What a past job asked for."""
     last = job.last
     words = {name: getattr(last, name) for name in ("cluster", "name", "account", "partition", "qos")}
@@ -82,6 +83,34 @@ def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAU
     advised = advice.advise(model, jobs[list(FEATURE_COLUMNS)], like, request, bounds, risk)
     waits_s = [_usual_wait_s(jobs, request, limit_s) for limit_s in (request.limit_s, advised.limit_s)]
     return Advised(replace(request, name=asked.name, account=asked.account), advised, *waits_s)
+
+
+def advise_after(centre: Centre, viewer: Viewer, job: Job, risk: float = DEFAULT_RISK) -> Advised:
+    """For running a past job again. The model does not know how that very job ended, so its verdict is heeded."""
+    found = advise(centre, viewer, _request_of(job), risk)
+    heeding = _heeding(found.advice, verdict(centre, viewer, job))
+    same_limit = heeding.limit_s == found.advice.limit_s
+    return replace(found, advice=heeding, wait_as_advised_s=found.wait_as_advised_s if same_limit else math.nan)
+
+
+def _heeding(advised: Advice, found: Verdict) -> Advice:
+    """Never less than the verdict's remedy, and none of what it says would not help."""
+    short_of = {"timeout": "time", "out_of_memory": "mem"}.get(found.cause)
+    if not (short_of or found.options):
+        return advised
+    options = {name: value for name, value in advised.options.items() if name != short_of} | found.options
+    notes = [" ".join([found.sentence, *found.advice]), *(advised.notes if advised.options else ())]
+    if short_of in found.options and short_of in advised.options:
+        amount_in = parse_time_s if short_of == "time" else parse_memory_mb
+        if amount_in(advised.options[short_of]) > amount_in(found.options[short_of]):
+            options[short_of] = advised.options[short_of]
+            notes[0] = f"{found.sentence} At this risk, such jobs need more than its verdict's first try."
+    if options.get("time") == advised.options.get("time"):
+        return replace(advised, options=options, notes=notes)
+    limit_s, chance = parse_time_s(options["time"]) if "time" in options else math.nan, math.nan
+    if advised.limits_s is not None and advised.timeout_chances is not None:
+        chance = float(np.interp(limit_s, advised.limits_s, advised.timeout_chances, right=math.nan))
+    return replace(advised, options=options, notes=notes, limit_s=limit_s, timeout_chance=chance)
 
 
 def _with_real_names(request: Request, own: pd.DataFrame, jobs: pd.DataFrame, viewer: Viewer) -> Request:

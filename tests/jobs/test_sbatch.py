@@ -77,3 +77,13 @@ def test_a_script_that_can_be_read_reads_back_as_rewritten(script):
 def test_the_limit_of_a_submit_line_ignores_the_wrapped_command():
     assert requested_limit_s("sbatch -J x -t 60 --wrap srun -t 1 sleep") == 3600
     assert math.isnan(requested_limit_s("sbatch --wrap srun -t 1 sleep"))
+
+
+def test_a_flag_is_added_once_below_what_would_undo_it():
+    script, options = (
+        "#!/bin/sh\n#SBATCH -t 5 --signal TERM\n#SBATCH --no-requeue\nrun\n",
+        {"requeue": "", "signal": "USR1"},
+    )
+    corrected = with_options(script, options)
+    assert corrected == "#!/bin/sh\n#SBATCH -t 5 --signal=USR1\n#SBATCH --no-requeue\n#SBATCH --requeue\nrun\n"
+    assert with_options(corrected, options) == corrected

@@ -5,10 +5,10 @@ import pytest
 
 from jobfate.core.jobs.sbatch import Request, parse_memory_mb
 from jobfate.core.services import training
-from jobfate.core.services.advice import advise
+from jobfate.core.services.advice import advise, advise_after
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.viewer import OPERATOR, Role, Viewer
-from tests.support import HOUR, import_rows, import_text, job, run_jobfate
+from tests.support import HOUR, import_rows, import_text, job, job_numbered, run_jobfate, why
 
 RUNS_S = np.random.default_rng(0).uniform(HOUR, 3 * HOUR, 300).astype(int)
 
@@ -21,7 +21,10 @@ def centre(tmp_path_factory):
     bo = {"User": "bo", "Timelimit": "1-00:00:00", "State": "TIMEOUT", "ReqMem": "8G", "JobName": "md"}
     rows = [job(2 * n + 1, submit=n * 4 * HOUR, wait=600, ran=ran, **ada) for n, ran in enumerate(RUNS_S)]
     rows += [job(2 * n + 2, submit=n * 9 * HOUR, wait=600, ran=24 * HOUR, **bo) for n in range(130)]
-    import_rows(opened, [*rows, job(999, User="cy")])
+    import_rows(
+        opened,
+        [*rows, job(998, State="OUT_OF_MEMORY", **ada), job(999, User="cy", State="TIMEOUT", Timelimit="01:00:00")],
+    )
     import_text(opened, "PARTITION|TIMELIMIT|CPUS|MEMORY|NODELIST\nbatch|1-00:00:00|8|64000|cn01\n")
     training.train(opened, OPERATOR)
     return opened
@@ -61,3 +64,18 @@ def test_the_command_reads_a_script_and_never_runs_it(centre, tmp_path):
     assert f"+#SBATCH -J align -c 4 --time={found['time']}\n+#SBATCH --mem={found['mem']}" in found["diff"]
     assert f"#SBATCH --time={found['time']}" in run_jobfate("advise", "--job", "1", "--home", centre.home).stdout
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_script_is_corrected_by_the_verdict_of_its_job_even_without_history(centre, tmp_path):
+    script, fixed = tmp_path / "job.sh", tmp_path / "fixed.sh"
+    script.write_text("#!/bin/bash\n#SBATCH -t 60\nsolve\n")
+    run_jobfate("advise", script, "--job", "999", "--output", fixed, "--home", centre.home)
+    assert fixed.read_text() == "#!/bin/bash\n#SBATCH --time=02:00:00\nsolve\n"
+    assert why(centre, 999).sbatch == ["#SBATCH --time=02:00:00"]
+
+
+def test_after_a_job_the_advice_is_never_below_its_verdict_nor_against_it(centre):
+    short_of_memory, at_the_maximum = (advise_after(centre, OPERATOR, job_numbered(centre, n)).advice for n in (998, 2))
+    assert short_of_memory.options["mem"] == why(centre, 998).options["mem"] == "64000M"
+    assert short_of_memory.limit_s <= 5 * HOUR
+    assert at_the_maximum.options == {"signal": "B:USR1@300"}

@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from ...jobs.sbatch import sbatch_lines
 from ...jobs.schema import Blur
 from ...jobs.units import known, say_duration
 
 Certainty = Literal["certain", "likely", "possible"]
 Row = Any  # a stored attempt or step, with its columns as attributes
+WARN_BEFORE_THE_END = {"signal": "B:USR1@300"}
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,12 @@ class Verdict:
     sentence: str
     evidence: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
-    sbatch: list[str] = field(default_factory=list)  # lines to put in the script
+    options: dict[str, str] = field(default_factory=dict)  # to put in the script
     alternatives: list[str] = field(default_factory=list)  # other causes that fit
+
+    @property
+    def sbatch(self) -> list[str]:
+        return sbatch_lines(self.options)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from ...jobs.hostlist import parse_spans
 from ...jobs.outcomes import reached_limit
 from ...jobs.sbatch import slurm_memory
 from ...jobs.units import known, say_count, say_duration, say_memory, slurm_duration
-from .case import Case, Row, Verdict
+from .case import WARN_BEFORE_THE_END, Case, Row, Verdict
 
 DIED_TOGETHER_WITHIN_S = 120
 
@@ -74,24 +74,17 @@ def _rerun(verdict: Verdict, case: Case) -> Verdict:
     """A later run that asked for more, needed it and completed is the best advice there is."""
     job = case.job
     reruns = [r for r in case.series if 0 <= r.submit_ts - job.end_ts <= WEEK_S][:5]
-    for rerun in (row for row in reruns if row.state == "COMPLETED" and verdict.sbatch):
-        if verdict.cause == "timeout" and job.limit_s < rerun.elapsed_s and not _at_limit(rerun):
-            had, line = (
-                say_duration(rerun.limit_s),
-                f"--time={slurm_duration(min(rerun.limit_s, case.max_limit_s))}" if known(rerun.limit_s) else "",
-            )
+    for rerun in (r for r in reruns if r.state == "COMPLETED" and r.partition == job.partition and verdict.options):
+        needed_longer = job.limit_s < rerun.elapsed_s and known(rerun.limit_s) and not _at_limit(rerun)
+        if verdict.cause == "timeout" and needed_longer:
+            had, options = say_duration(rerun.limit_s), {"time": slurm_duration(min(rerun.limit_s, case.max_limit_s))}
         elif verdict.cause == "out_of_memory" and rerun.req_mem_mb > job.req_mem_mb:
-            had, line = (
-                say_memory(rerun.req_mem_mb),
-                f"--mem={slurm_memory(rerun.req_mem_mb / max(1, rerun.nodes), case.max_mem_mb)}",
-            )
+            node_mb = rerun.req_mem_mb / max(1, rerun.nodes)
+            had, options = say_memory(rerun.req_mem_mb), {"mem": slurm_memory(node_mb, case.max_mem_mb)}
         else:
             continue
-        if line and rerun.partition == job.partition:
-            verdict = _with_evidence(
-                verdict, f"The rerun with {had}, job {rerun.job_id}, completed in {say_duration(rerun.elapsed_s)}."
-            )
-            return replace(verdict, advice=["Ask for what the rerun had."], sbatch=[f"#SBATCH {line}"])
+        line = f"The rerun with {had}, job {rerun.job_id}, completed in {say_duration(rerun.elapsed_s)}."
+        return replace(_with_evidence(verdict, line), advice=["Ask for what the rerun had."], options=options)
     return verdict
 
 
@@ -100,7 +93,7 @@ def _at_limit(row: Row) -> bool:
 
 
 def _fills_any_limit(verdict: Verdict, case: Case) -> Verdict:
-    if verdict.cause != "timeout" or not verdict.sbatch or not _at_limit(case.job):
+    if verdict.cause != "timeout" or not verdict.options or not _at_limit(case.job):
         return verdict
     later = [row for row in case.series if row.submit_ts > case.job.submit_ts]
     before, after = (list(takewhile(_at_limit, rows)) for rows in (_earlier(case), later))
@@ -113,7 +106,7 @@ def _fills_any_limit(verdict: Verdict, case: Case) -> Verdict:
         advice = "If each run goes on from a checkpoint, this is expected, and no limit needs to change."
         return replace(_with_evidence(verdict, line), advice=[advice, f"Otherwise: {verdict.advice[0]}"])
     advice = "This job fills whatever time it gets, so more will not help. Have it save and stop before the end."
-    return replace(_with_evidence(verdict, line), advice=[advice], sbatch=["#SBATCH --signal=B:USR1@300"])
+    return replace(_with_evidence(verdict, line), advice=[advice], options=WARN_BEFORE_THE_END)
 
 
 def _neighbours(verdict: Verdict, case: Case) -> Verdict:

@@ -6,7 +6,7 @@ import re
 from ...jobs.clock import HOUR_S, MINUTE_S
 from ...jobs.sbatch import requested_limit_s, slurm_memory
 from ...jobs.units import known, say_duration, say_memory, slurm_duration
-from .case import Case, Certainty, Verdict, recorded_step, say_step
+from .case import WARN_BEFORE_THE_END, Case, Certainty, Verdict, recorded_step, say_step
 
 _SIGKILL = 9
 _WELL_SHORT_SHARE = 0.9
@@ -58,15 +58,15 @@ def _memory_verdict(case: Case, certainty: Certainty, sentence: str, evidence: l
     nodes = job.nodes if job.nodes >= 1 else 1
     had_mb = job.req_mem_mb / nodes
     wanted_mb = max(2 * had_mb, 1.25 * job.peak_mem_mb / nodes)
-    lines: list[str] = []
+    options = {}
     if not known(had_mb):
         advice = "Ask for more memory with --mem."
     elif had_mb >= 0.93 * case.max_mem_mb:
         advice = "It had all of a node's memory. Spread it over more nodes, or use larger ones."
     else:
         advice = "Ask for more memory. The true need is not known, so this is a first try, for each node."
-        lines = [f"#SBATCH --mem={slurm_memory(wanted_mb, case.max_mem_mb)}"]
-    return Verdict("out_of_memory", certainty, sentence, evidence, [advice], lines, others)
+        options["mem"] = slurm_memory(wanted_mb, case.max_mem_mb)
+    return Verdict("out_of_memory", certainty, sentence, evidence, [advice], options, others)
 
 
 def timeout(case: Case) -> Verdict | None:
@@ -90,8 +90,8 @@ def timeout(case: Case) -> Verdict | None:
         )
     limit = f" of {say_duration(job.limit_s)}" if known(job.limit_s) else ""
     sentence = f"This job was stopped because it reached its time limit{limit}."
-    advice, lines = _more_time(case)
-    return Verdict("timeout", "likely" if inferred else "certain", sentence, evidence, [advice], lines)
+    advice, options = _more_time(case)
+    return Verdict("timeout", "likely" if inferred else "certain", sentence, evidence, [advice], options)
 
 
 def _limit_asked_for_s(case: Case) -> float:
@@ -101,20 +101,20 @@ def _limit_asked_for_s(case: Case) -> float:
     return requested_limit_s(case.job.submit_line) if known(case.job.submit_line) else math.nan
 
 
-def _more_time(case: Case) -> tuple[str, list[str]]:
+def _more_time(case: Case) -> tuple[str, dict[str, str]]:
     limit_s = case.job.limit_s
     if not known(limit_s):
-        return "Ask for more time with --time, or save checkpoints and restart from them.", []
+        return "Ask for more time with --time, or save checkpoints and restart from them.", {}
     if limit_s >= case.max_limit_s:
         return (
             "That is the most that its partition allows. Save checkpoints and restart from them; "
             "this line warns the script five minutes before the end.",
-            ["#SBATCH --signal=B:USR1@300"],
+            WARN_BEFORE_THE_END,
         )
     step_s = HOUR_S if limit_s >= HOUR_S else MINUTE_S
     wanted_s = min(math.ceil(2 * limit_s / step_s) * step_s, case.max_limit_s)
     advice = "Ask for more time, or save checkpoints. How long it needs is not known, so this is a first try."
-    return advice, [f"#SBATCH --time={slurm_duration(wanted_s)}"]
+    return advice, {"time": slurm_duration(wanted_s)}
 
 
 def _stopped_early(case: Case, evidence: list[str]) -> Verdict:

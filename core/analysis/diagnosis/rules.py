@@ -29,33 +29,25 @@ RULES: tuple[Callable[[Case], Verdict | None], ...] = (
     exited.completed,
 )
 
-CAUSE_LABELS = {
-    "completed": "Completed",
+# For the causes whose names do not read well.
+_LABELS = {
     "step_failed": "A step failed",
     "timeout": "Time limit",
     "step_timeout": "A step's time limit",
-    "out_of_memory": "Out of memory",
     "segfault": "Segmentation fault",
     "signal": "Ended by a signal",
-    "command_not_found": "Command not found",
-    "not_executable": "Not executable",
     "output_unwritable": "Output not writable",
-    "program_error": "Program error",
     "cancelled_by_owner": "Cancelled by its owner",
     "cancelled_by_other": "Cancelled by someone else",
-    "cancelled": "Cancelled",
-    "dependency_failed": "Dependency failed",
-    "deadline": "Deadline",
-    "node_failure": "Node failure",
-    "preempted": "Preempted",
     "requeued": "Went on elsewhere",
-    "running": "Running",
-    "suspended": "Suspended",
     "pending": "Waiting",
     "unknown": "Not known",
 }
-
 _EARLIER_ENDS = {"NODE_FAIL": "a node failed", "PREEMPTED": "it was preempted", "RESIZING": "it changed its size"}
+
+
+def cause_label(cause: str) -> str:
+    return _LABELS.get(cause, cause.replace("_", " ").capitalize())
 
 
 def diagnose(case: Case) -> Verdict:

@@ -16,7 +16,7 @@ def node_failure(case: Case) -> Verdict | None:
         f"A node under this job {what}. That was not your doing.",
         [case.recorded(), *([f"The node was {node}."] if known(node) else [])],
         ["Submit it again as it is. With this line, Slurm does that for you next time."],
-        ["#SBATCH --requeue"],
+        {"requeue": ""},
     )
 
 
@@ -31,7 +31,7 @@ def preempted(case: Case) -> Verdict | None:
         f"A more urgent job took this job's nodes{case.after}. Nothing was wrong with yours.",
         [case.recorded(), *([f"It ran in {' with '.join(places)}."] if places else [])],
         ["Choose a partition or QOS that is not preempted, or save checkpoints and let Slurm restart it."],
-        ["#SBATCH --requeue"],
+        {"requeue": ""},
     )
 
 
