@@ -8,7 +8,7 @@ from jobfate.app.text import markdown
 from jobfate.app.widgets.account import account, as_switched
 from jobfate.app.widgets.filter_bar import filter_bar
 from jobfate.app.widgets.frame import freshness, welcome
-from jobfate.app.widgets.links import navigation, no_navigation
+from jobfate.app.widgets.links import is_filtered, navigation, no_navigation
 from jobfate.core.errors import JobfateError
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.services.inventory import inventory
@@ -28,7 +28,8 @@ try:
     st.set_page_config(page_title=f"{page.title} · jobfate")
     with centre.one_version():
         known, zone = inventory(centre, viewer), centre.zone()
-        visit = Visit(centre, viewer, filter_bar(known, zone) if known.attempts else JobFilter(), known, zone)
+        chosen = filter_bar(known, zone) if known.attempts and is_filtered(page) else JobFilter()
+        visit = Visit(centre, viewer, chosen, known, zone)
         begin_visit(visit)
         freshness(visit)
         account(visit, door)

@@ -54,7 +54,7 @@ for column, (label, value) in zip(st.columns(len(cards)), cards.items(), strict=
     column.metric(label, value, border=True)
 errors_s = pd.DataFrame({name: judged[name] - judged["runtime_s"] for name in ("predicted_s", "requested_s")}).abs()
 off = "Predictions were off by {} on average, and requests by {}.".format(*map(say_duration, errors_s.mean()))
-st.caption(f"The last {record.RECORD_DAYS} days, whatever the filters say. {off if len(judged) else ''}")
+st.caption(f"The last {record.RECORD_DAYS} days. {off if len(judged) else ''}")
 if "arm" in visit.inventory.varied and (actions["arm"] == "control").any():
     link("compare", "The true effect: compare with the control", "what=Agent and control")
 

@@ -18,5 +18,5 @@ tabs = {
     "People": people,
 }
 if not visit.inventory.attempts:
-    del tabs["Coverage"], tabs["Domains"]
+    del tabs["Coverage"], tabs["Domains"], tabs["People"]
 tabs[open_tab(list(tabs), "show")](visit)

@@ -25,7 +25,7 @@ except InputError as error:
 
 answer(evaluation_headline(found))
 st.caption(
-    f"The test is all jobs submitted from {say_day(found.from_ts, visit.zone)}, the last 30%, whatever the filters "
-    "say. Each is predicted from jobs that had ended before it. Runtimes are cut at the limit."
+    f"The test is all jobs submitted from {say_day(found.from_ts, visit.zone)}, the last 30%. "
+    "Each is predicted from jobs that had ended before it. Runtimes are cut at the limit."
 )
 TABS[open_tab(list(TABS))](visit, found)

@@ -5,6 +5,7 @@ import streamlit as st
 from jobfate.app.charts.outcomes import trend_chart
 from jobfate.app.report.period import period_report
 from jobfate.app.text import markdown
+from jobfate.app.widgets import zoom
 from jobfate.app.widgets.frame import answer, begin_page, report_button
 from jobfate.app.widgets.headline import headline_figures
 from jobfate.app.widgets.links import chart, link
@@ -33,7 +34,7 @@ for warning in outcomes.status_notes(*visit.asking):
 
 # The chart is sent first, so that the browser draws it while the findings are worked out.
 attention = st.container()
-if (trend := outcomes.trend(*visit.asking, "jobs")) and known(whole.success_rate):
+if (trend := outcomes.trend(*visit.asking, "jobs")) and len(trend.periods) > 1 and known(whole.success_rate):
     st.header("How jobs ended", anchor=False)
     chart(
         trend_chart(trend, visit.look, folded=True, height=260), f"The share of each outcome, by {trend.unit}", "trend"
@@ -49,4 +50,5 @@ with attention:
             st.markdown(
                 f"**{rank}. {markdown(finding.headline)}**  \n:gray[{markdown(finding.detail)}]", width="stretch"
             )
-            link(EVIDENCE[finding.topic][0], "Evidence", EVIDENCE[finding.topic][1])
+            page, query = EVIDENCE[finding.topic]
+            link(page, "Evidence", f"{query}&{zoom.around(*finding.place)}" if finding.place else query)

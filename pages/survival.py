@@ -3,7 +3,7 @@
 import streamlit as st
 
 from jobfate.app.charts.survival import TimeAxis
-from jobfate.app.widgets.frame import answer, begin_page, choice, class_choice, nothing, open_tab
+from jobfate.app.widgets.frame import answer, begin_page, choice, class_choice, method, nothing, open_tab
 from jobfate.app.widgets.survival_tabs import SurvivalView
 from jobfate.core.analysis.survival import EXACT_UP_TO_JOBS, QUESTION_LABELS
 from jobfate.core.services import survival
@@ -35,12 +35,10 @@ tabs = {
 }
 tabs[open_tab(list(tabs))]()
 
-with st.expander("How this is worked out"):
-    st.markdown(
-        "**Time on the machine** counts a job's own end as the event. A job that timed out, lost a node, was "
-        "preempted or still runs is known only to have lasted that long. **Time to success** counts "
-        "completion alone.\n\n"
-        "The curves are Kaplan–Meier estimates with 95% bands. Competing fates are Aalen–Johansen estimates, and "
-        f"add up to what really happened. With more than {EXACT_UP_TO_JOBS:,} jobs, runtimes are rounded up to "
-        "three digits."
-    )
+method(
+    "**Time on the machine** counts a job's own end as the event. A job that timed out, lost a node, was "
+    "preempted or still runs is known only to have lasted that long. **Time to success** counts completion alone.\n\n"
+    "The curves are Kaplan–Meier estimates with 95% bands. The bands and the log-rank test take jobs as independent, "
+    "which one user's are not. Competing fates are Aalen–Johansen estimates, and add up to what really happened. "
+    f"With more than {EXACT_UP_TO_JOBS:,} jobs, runtimes are rounded up to three digits."
+)

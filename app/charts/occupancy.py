@@ -110,7 +110,7 @@ def _partition_marks(timeline: Timeline, look: Look) -> tuple[list[dict[str, Any
     label = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False, "font_size": 11}
     return (
         [line | {"y0": a, "y1": a} for _, a, _ in shown[1:]],
-        [label | {"y": (a + b) / 2, "text": chart_text(n, 12)} for n, a, b in shown if b - a > (stop - first) / 45],
+        [label | {"y": (a + b) / 2, "text": chart_text(n, 12)} for n, a, b in shown if b - a > (stop - first) / 32],
     )
 
 

@@ -33,7 +33,9 @@ _DOMAINS = {
     "Radiophysics": ("#f2831e", "#f79a45"),
     UNCERTAIN: ("#8548c4", "#a877e0"),
 }
-_SPARE = (("#9c5a2e", "#c47f4e"), ("#a3155f", "#d94f96"))
+# For other names. Black and grey are left out, since they look like all others, or like idle.
+_HUES = [shades for name, shades in _DOMAINS.items() if name not in {"IT", "Mechanics"}]
+_HUES += [("#9c5a2e", "#c47f4e"), ("#a3155f", "#d94f96"), ("#8ec5f5", "#b5dcff")]
 _FIXED = {
     "Completed": ("#2a9d8f", "#35b5a5"),
     "Failed": ("#d1403a", "#ee625b"),
@@ -93,9 +95,9 @@ class Look:
         """Outcomes and default domains have their own. Other names mostly keep theirs across pages."""
         own = {**_DOMAINS, **_FIXED}
         taken = {label: own[label] for label in labels if label in own}
-        free = [shades for shades in (*_DOMAINS.values(), *_SPARE) if shades not in taken.values()]
+        free = [shades for shades in _HUES if shades not in taken.values()]
         for label in (label for label in labels if label not in own):
-            free = free or list(_DOMAINS.values())
+            free = free or list(_HUES)
             taken[label] = free.pop(zlib.crc32(label.encode()) % len(free))
         return [taken[label][self.dark] for label in labels]
 

@@ -64,12 +64,13 @@ def compare(
         say_words(words.measures_table(result))
         say("\n" + "\n".join(words.notes(result, question.centre.zone())))
         return
-    own = zip(sides.labels, result.jobs, result.outcomes.astype(int).to_dict("records"), strict=True)
+    tallies = result.outcomes.astype(int).to_dict("records")
+    own = zip(sides.labels, result.jobs, tallies, result.median_wait_s, strict=True)
     measures = {
         name: asdict(found) | {"from_mix": found.from_mix, "clear": found.is_clear}
         for name, found in result.measures.items()
     }
-    listed = [{"label": label, "jobs": jobs, "outcomes": outcomes} for label, jobs, outcomes in own]
+    listed = [dict(zip(("label", "jobs", "outcomes", "median_wait_s"), side, strict=True)) for side in own]
     say_json({"verdict": words.headline(result), "first": listed[0], "second": listed[1], "measures": measures})
 
 

@@ -32,7 +32,7 @@ def period_report(centre: Centre, viewer: Viewer, chosen: JobFilter) -> str:
         Section("", [figures, *outcomes.status_notes(*asking)]),
         Section("What needs attention", [*findings] or ["Nothing stands out in these jobs."]),
     ]
-    if (trend := outcomes.trend(*asking, "jobs")) and known(whole.success_rate):
+    if (trend := outcomes.trend(*asking, "jobs")) and len(trend.periods) > 1 and known(whole.success_rate):
         sections.append(Section("How jobs ended", [trend_chart(trend, look, folded=True, height=260)]))
     usage = occupancy.usage_by(*asking, field).head(ROWS_CHARTED)
     usage[field] = [class_label(field, value) for value in usage[field]]

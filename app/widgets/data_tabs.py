@@ -37,7 +37,7 @@ def coverage(visit: Visit) -> None:
         "would look idle, so utilization and gaps leave that time out. For a file it is inferred."
     )
     covered = {own.cluster: own for own in inventory.coverage(visit.centre, visit.viewer)}
-    for cluster in visit.chosen.cluster or visit.inventory.values["cluster"]:
+    for cluster in visit.inventory.values["cluster"]:
         own = covered.get(cluster)
         version = f" · Slurm {markdown(own.slurm_version)}" if own and own.slurm_version else ""
         st.subheader(markdown(cluster) + version, anchor=False)

@@ -30,7 +30,7 @@ def freshness(visit: Visit) -> None:
             st.badge("Synthetic demo data", icon=":material/science:", color="orange")
         if span := visit.inventory.span:
             age_s = time.time() - span.end_ts
-            ago = f" ({say_duration(age_s)} ago)" if 0 < age_s < _RECENT_S and not visit.centre.is_demo else ""
+            ago = f"  \n{say_duration(age_s)} ago" if 0 < age_s < _RECENT_S and not visit.centre.is_demo else ""
             st.caption(
                 f"Data up to  \n**{say_moment(span.end_ts - 1, visit.zone)}**{ago}  \nTimes in "
                 f"{markdown(visit.zone.key)}"
@@ -45,20 +45,27 @@ def welcome(visit: Visit) -> None:
     st.title("Bring in your accounting data")
     st.markdown("There are no jobs here yet. One `sacct` file is all that jobfate needs.")
     importer(visit)
+    st.caption("To look around first, run `jobfate demo`.")
 
 
 def begin_page(title: str) -> Visit:
     """Draw the title, and stop with a way out if the filters match nothing."""
     visit = current_visit()
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    has_jobs = inventory.matches(*visit.asking)
+    with st.container(horizontal=True, vertical_alignment="center"):
         st.title(title, anchor=False)
-        link("jobs", "List these jobs", icon="list")
+        if has_jobs:
+            link("jobs", "List these jobs", icon="list")
         st.session_state["_toolbar"] = st.container(width="content")
-    if not inventory.matches(*visit.asking):
-        st.info("No job matches these filters. Widen the dates, or remove a filter.", icon=":material/filter_alt_off:")
-        st.button("Clear the filters", on_click=clear_filters)
+    if not has_jobs:
+        no_match()
         st.stop()
     return visit
+
+
+def no_match() -> None:
+    st.info("No job matches these filters. Widen the dates, or remove a filter.", icon=":material/filter_alt_off:")
+    st.button("Clear the filters", on_click=clear_filters)
 
 
 def report_button(name: str, html: Callable[[], str]) -> None:

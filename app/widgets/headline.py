@@ -1,12 +1,13 @@
 """The four headline figures."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import streamlit as st
 
-from ...core.jobs.clock import say_day
-from ...core.jobs.units import known, say_amount, say_duration, say_share
+from ...core.jobs.clock import DAY_S
+from ...core.jobs.units import known, say_amount, say_count, say_duration, say_share
 from ...core.services.overview import Comparison, Summary
 from ..session import Visit
 
@@ -31,27 +32,32 @@ _CARDS = (
 )
 
 
+def _change(card: _Card, before: float, now: float) -> str:
+    if now == before:
+        return "0"
+    size = f"{abs(now - before) * 100:.1f} points" if card.say is _percent else card.say(abs(now - before))
+    return f"{'-' if now < before else '+'}{size}"
+
+
 def headline_figures(visit: Visit, whole: Summary, comparison: Comparison | None) -> None:
-    """The recent period against the one before; without one, the whole of the chosen period."""
-    if comparison:
-        length, since = say_duration(comparison.recent.length_s), say_day(comparison.recent.start_ts, visit.zone)
-        st.markdown(f"**The {length} from {since}**, against the {length} before:")
-    now = comparison.now if comparison else whole
+    """The figures are those of the chosen period, as everywhere. Under each is how it has changed."""
+    is_whole = math.isfinite(visit.chosen.since_ts)
     for column, card in zip(st.columns(len(_CARDS)), _CARDS, strict=True):
-        value, change, was = card.value_of(now), None, None
-        if comparison and known(difference := value - card.value_of(comparison.before)):
-            size = f"{abs(difference) * 100:.1f} points" if card.say is _percent else card.say(abs(difference))
-            change = f"{'-' if difference < 0 else '+'}{size}" if difference else "0"
-            was = f"was {card.say(card.value_of(comparison.before))}"
+        change = other = None
+        if comparison and known((before := card.value_of(comparison.before)) + (now := card.value_of(comparison.now))):
+            change, other = _change(card, before, now), f"was {card.say(before)}" if is_whole else f"to {card.say(now)}"
         column.metric(
             card.label,
-            card.say(value),
+            card.say(card.value_of(whole)),
             change,
             card.rise,
-            delta_description=was,
+            delta_description=other,
             help=card.explanation,
             border=True,
             height="stretch",
         )
     if not comparison:
         st.caption("The data does not cover the period before, so there is nothing to compare with.")
+        return
+    days = say_count(max(comparison.recent.length_s / DAY_S, 1), "day").removeprefix("1 ")
+    st.caption(f"The arrows set {'these dates' if is_whole else f'the last {days}'} against the {days} before.")

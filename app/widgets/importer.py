@@ -36,12 +36,12 @@ _DATE_ORDERS = {None: "Tell from the file", "dmy": "Day first", "mdy": "Month fi
 
 def importer(visit: Visit) -> None:
     st.markdown("**1. Export** on any machine where Slurm's commands work. This needs no root.")
-    st.code(EXPORT_COMMAND, language="bash", wrap_lines=True)
+    st.code(EXPORT_COMMAND, language="bash")
     if visit.centre.is_demo:
         st.markdown("**2. Import.** The demo stays synthetic, so your own data gets a dashboard of its own:")
         st.code("jobfate import jobs.txt\njobfate serve", language="bash")
         return
-    st.markdown("**2. Import** with `jobfate import jobs.txt`, or upload the file here.")
+    st.markdown("**2. Import** with `jobfate import jobs.txt`, or upload the file here. `jobfate sync` does both.")
     if task_running(visit, "import"):
         return
     last = latest_task(visit.centre, "import")

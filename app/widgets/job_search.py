@@ -12,13 +12,14 @@ from ...core.errors import InputError
 from ...core.jobs.classes import class_label
 from ...core.jobs.outcomes import OUTCOME_LABELS, outcome_of
 from ...core.jobs.units import known, say_count, say_share
+from ...core.services.inventory import matches
 from ...core.services.job import Job, find_jobs, is_one_array, job_of
 from ...core.services.job_list import export, latest
 from ...core.services.user_summary import user_summary
 from .. import drill
 from ..session import Visit
 from ..text import markdown
-from .frame import answer, nothing
+from .frame import answer, no_match, nothing
 from .links import link
 from .tables import download, show_rows, table
 
@@ -52,7 +53,9 @@ def job_id_input(**look: Any) -> str:
 def job_rows(visit: Visit, attempts: pd.DataFrame, name: str, whole: bool = True) -> None:
     """A table of attempts, each of which opens its job. One that is not `whole` brings its own download."""
     outcome = attempts["outcome"] if "outcome" in attempts else outcome_of(attempts["state"])
-    rows = attempts.assign(ended=outcome.map(OUTCOME_LABELS))
+    rows = attempts.assign(
+        ended=outcome.map(OUTCOME_LABELS), elapsed_s=attempts["elapsed_s"].mask(outcome == "pending")
+    )
     labels = {"cluster": "Cluster"} if len(visit.inventory.values["cluster"]) > 1 else {}
     labels |= {column: label for column, label in _LABELS.items() if column in rows and rows[column].notna().any()}
     draw = table if whole else show_rows
@@ -134,6 +137,9 @@ def job_list(visit: Visit) -> None:
     search = drill.search_of(criteria, visit.chosen.narrowed("outcome", tuple(outcomes)), visit.inventory.values)
     search = replace(search, name=name.strip())
     count, attempts = latest(visit.centre, visit.viewer, search, _JOBS_LISTED)
+    if not count and not matches(*visit.asking):
+        no_match()
+        return
     if not count:
         whose = "" if visit.viewer.sees_all else " of those that you may see"
         nothing(f"No job{whose} matches. Widen the dates, or remove a filter.")

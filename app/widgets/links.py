@@ -20,6 +20,7 @@ _PAGES = {
     "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training"), "agent": ("Agent", "smart_toy")},
 }
 _LEAST_ROLES = {"what_if": Role.MANAGER, "models": Role.MANAGER, "agent": Role.MANAGER, "data": Role.ADMIN}
+_UNFILTERED = {"advice", "data", "models", "agent"}
 _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}
 
 
@@ -32,6 +33,11 @@ def page(name: str) -> StreamlitPage:
         url_path=name.replace("_", "-"),
         default=name == "overview",
     )
+
+
+def is_filtered(shown: StreamlitPage) -> bool:
+    """Whether the filter bar has a say on this page. It has none over a single job."""
+    return shown.url_path not in _UNFILTERED and not (shown.url_path == "jobs" and st.query_params.get("job"))
 
 
 def _may_open(viewer: Viewer, name: str) -> bool:

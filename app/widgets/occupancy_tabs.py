@@ -6,16 +6,18 @@ import pandas as pd
 import streamlit as st
 
 from ...core.analysis.capacity import PEAK_USE
+from ...core.analysis.findings import say_gap_cause, say_waiting
 from ...core.analysis.gaps import GAP_SHARE, SHORTEST_GAP_S
 from ...core.jobs.classes import CLASS_LABELS, class_label
 from ...core.jobs.clock import say_moment
-from ...core.jobs.units import say_amount, say_count, say_duration, say_share
+from ...core.jobs.units import say_amount, say_duration, say_share
 from ...core.services import occupancy
 from ...core.services.utilization import utilization
 from .. import drill
 from ..charts.usage import ROWS_CHARTED, ranking_chart, rhythm_chart, waits_chart
 from ..session import Visit
 from ..text import markdown
+from . import zoom
 from .frame import answer, choice, class_choice, nothing
 from .links import chart, link
 from .tables import download, table
@@ -25,39 +27,41 @@ _GAP_LABELS = {
     "start_ts": "From",
     "length_s": "For",
     "idle_share": "Idle",
-    "lost_cpu_hours": "CPU hours lost",
+    "wanted_cpu_hours": "Idle CPU hours wanted",
     "jobs_waiting": "Jobs waiting",
     "largest_cpus": "Largest (CPUs)",
     "main_partition": "Mostly for",
     "main_user": "Mostly of",
-    "before_downtime": "Before downtime",
 }
 
 
 def idle_gaps(visit: Visit) -> None:
     ((cluster, gaps),) = occupancy.idle_gaps(*visit.asking).items()
-    if not gaps:
+    if not gaps.can_tell:
         nothing(
-            f"In the time that the data covers, there is no {say_duration(SHORTEST_GAP_S)} in which "
-            f"{GAP_SHARE:.0%} of the CPUs stood idle while waiting jobs asked for as many."
+            f"This data cannot tell. It takes submit and start times, and {say_duration(SHORTEST_GAP_S)} for which "
+            "the data holds every job."
         )
         return
-    worst = gaps[0]
+    if not gaps.worst:
+        answer(
+            f"There was no gap: no {say_duration(SHORTEST_GAP_S)} in which {GAP_SHARE:.0%} of the CPUs stood idle "
+            "while waiting jobs asked for as many."
+        )
+        return
+    worst = gaps.worst[0]
     answer(
-        f"The worst gap began on {say_moment(worst.period.start_ts, visit.zone)}: for "
-        f"{say_duration(worst.period.length_s)}, {say_share(worst.idle_share)} of the CPUs stood idle while "
-        f"{say_count(worst.jobs_waiting, 'job')} waited."
+        f"The worst gap began on {say_moment(worst.period.start_ts, visit.zone)}: "
+        f"{say_share(worst.idle_share)} of the CPUs stood idle for {say_duration(worst.period.length_s)}."
     )
-    why = "The machine was draining for downtime. " if worst.before_downtime else ""
-    st.markdown(
-        f"{why}The largest asked for {say_count(worst.largest_cpus, 'CPU')}, and "
-        f"{say_share(worst.main_user_share)} of the demand was from {markdown(class_label('user', worst.main_user))}."
-    )
-    margin_s = max(worst.period.length_s, 6 * 3600)
-    zoom = f"zoom={worst.period.start_ts - margin_s:.0f}_{worst.period.end_ts + margin_s:.0f}_0_0"
-    link("occupancy", "Show it in the picture", zoom, icon="zoom_in")
-    rows = pd.DataFrame([asdict(g) | {"start_ts": g.period.start_ts, "length_s": g.period.length_s} for g in gaps])
-    table(rows, _GAP_LABELS, "idle-gaps", visit.zone, [drill.where(cluster=cluster, waiting_ts=g.period) for g in gaps])
+    st.markdown(markdown(f"{say_waiting(worst)} {say_gap_cause(worst, gaps)}"))
+    queries = [drill.where(cluster=cluster, waiting_ts=gap.period) for gap in gaps.worst]
+    with st.container(horizontal=True):
+        link("occupancy", "Show it in the picture", zoom.around(cluster, worst.period), icon="zoom_in")
+        link("jobs", "The jobs that waited", queries[0], icon="list")
+    rows = [asdict(gap) | {"start_ts": gap.period.start_ts, "length_s": gap.period.length_s} for gap in gaps.worst]
+    labels = _GAP_LABELS | ({"before_downtime": "Before downtime"} if gaps.has_downtime else {})
+    table(pd.DataFrame(rows), labels, "idle-gaps", visit.zone, queries)
     inferred = utilization(*visit.asking, "cpus").source == PEAK_USE
     st.caption(
         "Click a row for the jobs that waited. Accounting does not say why they did: the idle nodes may have "

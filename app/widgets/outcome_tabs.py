@@ -45,7 +45,7 @@ def over_time(visit: Visit) -> None:
             f"{months.diff().abs().median() * 100:.1f} points."
         )
     else:
-        st.caption("How steady the rate is shows once there are two months with 30 jobs or more.")
+        st.caption("How steady the rate is shows once the data reaches well into two months.")
     chart(trend_chart(trend, visit.look, _folded()), f"The share of each outcome, by {trend.unit}", "trend")
     start = pd.to_datetime(trend.periods["start_ts"], unit="s", utc=True)
     download("outcomes-over-time", lambda: [pd.concat([start.rename("start"), trend.periods[ENDED]], axis=1)])

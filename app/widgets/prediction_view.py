@@ -10,7 +10,7 @@ from ...core.services.training import NotTrainedError
 from ..charts import prediction as charts
 from ..session import Visit
 from ..text import markdown
-from .frame import answer, nothing
+from .frame import answer, method, nothing
 from .job_search import job_rows
 from .links import plain_chart
 from .progress import model_ready
@@ -43,14 +43,13 @@ def prediction_view(visit: Visit, job: Job) -> None:
     if len(similar := similar_jobs(visit.centre, visit.viewer, job)):
         st.subheader("Similar jobs that had ended by then", anchor=False)
         job_rows(visit, similar, "similar-jobs")
-    with st.expander("How this is worked out"):
-        st.markdown(
-            f"A survival forest learned from {say_count(found.trained_on_jobs, 'job')}, all of which had ended before "
-            "this one was submitted. It knows only the request and how earlier jobs ran. The prediction is the "
-            "median of its curve; the expected runtime is the mean, up to the limit.\n\n"
-            "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple Cox "
-            "model to the forest's answers for similar requests. Both explain the prediction, not how the job ended."
-        )
+    method(
+        f"A survival forest learned from {say_count(found.trained_on_jobs, 'job')}, all of which had ended before "
+        "this one was submitted. It knows only the request and how earlier jobs ran. The prediction is the "
+        "median of its curve; the expected runtime is the mean, up to the limit.\n\n"
+        "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple Cox "
+        "model to the forest's answers for similar requests. Both explain the prediction, not how the job ended."
+    )
 
 
 def _figures(found: Explanation) -> None:

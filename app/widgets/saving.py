@@ -1,4 +1,4 @@
-"""Keeping a choice under a name."""
+"""Keeping a choice under a name, and dropping it."""
 
 from collections.abc import Callable
 
@@ -22,3 +22,9 @@ def save_as(noun: str, keep: Callable[[str], None], picker_key: str) -> None:
     with st.popover("Save", icon=":material/bookmark:"), st.form("save", border=False):
         st.text_input("Name", max_chars=60, key="_name_to_save")
         st.form_submit_button(f"Save the {noun}", on_click=save)
+
+
+def delete_button(noun: str, forget: Callable[[], None]) -> None:
+    """It asks first, since what is saved is everyone's."""
+    with st.popover("Delete", icon=":material/delete:", type="tertiary"):
+        st.button(f"Delete this {noun} for everyone", on_click=forget)

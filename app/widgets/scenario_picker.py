@@ -10,7 +10,7 @@ from ...core.services.saved import CUSTOM, IDEAL, THREE_COLUMNS
 from ...core.simulate.scenario import Scenario
 from ..session import Visit
 from ..text import markdown
-from .saving import save_as
+from .saving import delete_button, save_as
 from .scenario_form import scenario_form
 
 _ASSUMPTION = "saved_share"
@@ -79,5 +79,4 @@ def save_button(visit: Visit, name: str, scenario: Scenario) -> None:
     if name == CUSTOM:
         save_as("scenario", lambda typed: saved.save_scenario(visit.centre, visit.viewer, typed, scenario), "scenario")
     elif name not in saved.built_in_scenarios(visit.centre):
-        forget = visit.centre, visit.viewer, name, None
-        st.button("Delete", icon=":material/delete:", on_click=saved.save_scenario, args=forget)
+        delete_button("scenario", lambda: saved.save_scenario(visit.centre, visit.viewer, name, None))

@@ -14,7 +14,7 @@ from ...core.services.compare import DEFAULT_WEEKS, GROUP_FIELDS, Sides
 from ...core.services.viewer import Role
 from ..session import Visit
 from .frame import choice
-from .saving import save_as
+from .saving import delete_button, save_as
 
 _BOUND: dict[str, Any] = {"bind": "query-params"}
 _DATES: dict[str, Any] = {"min_value": date(1969, 1, 1), "max_value": date(2200, 1, 1), "format": "YYYY-MM-DD"}
@@ -59,13 +59,14 @@ def _around_change(visit: Visit, window: Period) -> tuple[Sides, str]:
     weeks = st.number_input("Weeks on each side", 1, 520, DEFAULT_WEEKS, key="weeks", width=150, **_BOUND)
     if visit.viewer.role >= Role.MANAGER:
         _keep_or_forget(visit, name if name in dates else None, change_ts)
+    if name not in dates and day == _middle_day(visit, window):
+        st.caption("That is just the middle of the data. Enter the day of your change.")
     return compare.around(*visit.asking, change_ts, weeks), name if name in dates else ""
 
 
 def _keep_or_forget(visit: Visit, name: str | None, change_ts: float) -> None:
     if name:
-        forget = visit.centre, visit.viewer, name, None
-        st.button("Delete", icon=":material/delete:", on_click=saved.save_change_date, args=forget)
+        delete_button("date", lambda: saved.save_change_date(visit.centre, visit.viewer, name, None))
     else:
         save_as("date", lambda typed: saved.save_change_date(visit.centre, visit.viewer, typed, change_ts), "change")
 

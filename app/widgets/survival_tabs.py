@@ -83,9 +83,9 @@ class SurvivalView:
         if test := self.found.log_rank:
             differ = "differ by more than chance" if test.p_value < 0.05 else "do not clearly differ"
             p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
-            st.markdown(
+            st.caption(
                 f"The curves {differ} (log-rank χ² = {test.statistic:,.1f} on {test.degrees_of_freedom} degrees of "
-                f"freedom, {p_value}). The bands and this test take jobs as independent, which one user's are not."
+                f"freedom, {p_value})."
             )
         ticks_s = [tick for tick in self.axis.ticks_s if tick > 1][-5:]
         at_risk = {f"at_risk_{tick:.0f}": f"At risk: {say_duration(tick)}" for tick in ticks_s}

@@ -14,6 +14,7 @@ from .links import open_jobs
 
 _ROWS_SHOWN = 2000
 _ROWS_WITHOUT_SCROLLING = 13
+_LONG_NAME = 30
 
 
 def table(
@@ -94,4 +95,6 @@ def _formatted(cells: pd.Series, label: str, zone: ZoneInfo) -> tuple[pd.Series,
     if pd.api.types.is_numeric_dtype(cells):
         is_whole = (cells.dropna() % 1 == 0).all() or cells.max() >= 1000
         return cells, columns.NumberColumn(label, format="%,.0f" if is_whole else "%,.2f")
-    return cells.astype("str"), columns.TextColumn(label)
+    text = cells.astype("str")
+    # A job's name can be a hash or a whole command, which would push the other columns out of sight.
+    return text, columns.TextColumn(label, width=220 if name == "name" and text.str.len().max() > _LONG_NAME else None)

@@ -3,15 +3,18 @@
 import math
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 
 from ...core.analysis.occupancy import Region
+from ...core.jobs.clock import HOUR_S, WEEK_S
 from ...core.jobs.filters import JobFilter
 from ...core.jobs.periods import Period, within
 from ..charts.style import Look
 
 _SHORTEST_S = 10
+_LEAST_MARGIN_S, _MOST_MARGIN_S = 6 * HOUR_S, WEEK_S
 
 
 def current(chosen: JobFilter) -> Region | None:
@@ -20,6 +23,12 @@ def current(chosen: JobFilter) -> Region | None:
         start_ts, end_ts, first_row, stop_row = map(int, st.query_params.get("zoom", "").split("_"))
         return Region(within([Period(start_ts, end_ts)], chosen.window)[0], first_row, stop_row)
     return None
+
+
+def around(cluster: str, period: Period) -> str:
+    """The query that shows a period in the picture, with what came before and after it."""
+    margin_s = min(max(period.length_s, _LEAST_MARGIN_S), _MOST_MARGIN_S)
+    return urlencode({"shown": cluster, "zoom": f"{period.start_ts - margin_s:.0f}_{period.end_ts + margin_s:.0f}_0_0"})
 
 
 def chart_key() -> str:

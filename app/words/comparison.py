@@ -50,24 +50,36 @@ def verdict(found: Contrast, sides: Sides) -> str:
     return "Clearly higher" if found.like_for_like > 0 else "Clearly lower"
 
 
+def _moved(name: str, found: Contrast, sides: Sides) -> str:
+    first, second, is_higher = say_value(name, found.first), say_value(name, found.second), found.like_for_like > 0
+    values = f"{second} against {first}" if sides.field else f"from {first} to {second}"
+    # Who was running can hide a change, or turn it round.
+    way = "" if is_higher == (found.difference > 0) else f", but {'higher' if is_higher else 'lower'} like for like"
+    return f"{LABELS[name].lower()} ({values}{way})"
+
+
+def _judgement(name: str, found: Contrast) -> str:
+    """More use of the machine may mean more work or more waste, so it is not judged."""
+    if name not in MEASURES:
+        return "higher" if found.like_for_like > 0 else "lower"
+    return "better" if MEASURES[name].better * found.like_for_like > 0 else "worse"
+
+
 def headline(result: Compared) -> str:
     sides, measures = result.sides, result.measures
     if not any(known(found.lower) for found in measures.values()):
-        return f"This cannot be judged: that needs like jobs of several users, and {FEWEST_WEEKS} weeks on each side."
-    clear = []
+        return f"This data cannot tell: that takes {FEWEST_WEEKS} weeks on each side, with like jobs of several users."
+    clear: dict[str, list[str]] = {}
     for name, found in measures.items():
         if found.is_clear:
-            first, second = say_value(name, found.first), say_value(name, found.second)
-            way = ("higher" if found.like_for_like > 0 else "lower") + " like for like"
-            values = f"{second} against {first}" if sides.field else f"from {first} to {second}"
-            clear.append(f"{LABELS[name].lower()} ({values}, {way})")
+            clear.setdefault(_judgement(name, found), []).append(_moved(name, found, sides))
     noun = "difference" if sides.field else "change"
     if not clear:
-        return f"No clear {noun}: what differs is within what users and weeks differ by anyway."
-    whose = f" for {sides.labels[1]} against {sides.labels[0]}" if sides.field else ""
+        return f"No clear {noun}: users and weeks differ by as much anyway."
+    whose = f"for {sides.labels[1]} than for {sides.labels[0]}" if sides.field else "than before"
+    sentences = [f"Clearly {judgement} {whose}: {' and '.join(moved)}." for judgement, moved in clear.items()]
     unclear = [LABELS[name].lower() for name in ("success_rate", "mean_wait_s") if not measures[name].is_clear]
-    rest = f" No clear {noun} in {' or '.join(unclear)}." if unclear else ""
-    return f"A clear {noun}{whose} in {' and '.join(clear)}.{rest}"
+    return " ".join([*sentences, *([f"No clear {noun} in {' or '.join(unclear)}."] if unclear else [])])
 
 
 def measures_table(result: Compared) -> pd.DataFrame:

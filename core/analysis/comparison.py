@@ -21,7 +21,7 @@ CONFIDENCE = 0.95  # that all intervals of a table hold at once
 class Measure(NamedTuple):
     label: str
     of: Callable[[pd.DataFrame], Floats]  # for each attempt; NaN where it does not count
-    better: int  # the sign of a change for the better; 0 if that depends
+    better: int  # the sign of a change for the better
 
 
 def _ended_as(outcome: str) -> Callable[[pd.DataFrame], Floats]:

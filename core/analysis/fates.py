@@ -22,6 +22,7 @@ _BURST_GAP_S = HOUR_S
 _FEWEST_IN_A_BURST = 20
 _BURST_MOVES_RATE_BY = 0.01
 _FEWEST_IN_A_MONTH = 30
+_SHORTEST_MONTH_S = 10 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,10 @@ def trend(jobs: pd.DataFrame, weight: Weight, edges_ts: Floats) -> pd.DataFrame:
 
 
 def monthly_rates(jobs: pd.DataFrame, window: Period, zone: ZoneInfo) -> pd.Series:
-    """The success rate of each month that has enough jobs, by the month's first moment."""
+    """The success rate of each month that has enough jobs and days, by the month's first moment."""
     months = trend(jobs, "jobs", calendar_edges_ts(window, zone, "month")).set_index("start_ts")
-    return rates(months[ENDED])[months[ENDED].sum(axis=1) >= _FEWEST_IN_A_MONTH]
+    is_long = months["end_ts"] - months.index >= _SHORTEST_MONTH_S
+    return rates(months[ENDED])[is_long & (months[ENDED].sum(axis=1) >= _FEWEST_IN_A_MONTH)]
 
 
 def bursts(jobs: pd.DataFrame, most: int = 3) -> list[Burst]:

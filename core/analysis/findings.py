@@ -13,9 +13,10 @@ import pandas as pd
 from ..jobs.classes import class_label
 from ..jobs.clock import say_day, say_moment
 from ..jobs.outcomes import OUTCOME_LABELS
+from ..jobs.periods import Period
 from ..jobs.units import say_amount, say_count, say_duration, say_share
 from .fates import Burst
-from .gaps import Gap
+from .gaps import Gap, Gaps
 from .requests import Efficiency, LimitUse
 
 TOPICS = ("losses", "bursts", "gaps", "limits", "nodes", "efficiency", "data")
@@ -39,6 +40,7 @@ class Finding:
     detail: str
     weight: float
     topic: str  # one of TOPICS, which says where its evidence is
+    place: tuple[str, Period] | None = None  # a cluster, and when
 
 
 def of_losses(by_user: pd.DataFrame, cpu_hours: float) -> Iterator[Finding]:
@@ -47,7 +49,7 @@ def of_losses(by_user: pd.DataFrame, cpu_hours: float) -> Iterator[Finding]:
         if lost > _NOTABLE_LOSS_SHARE * cpu_hours:
             user = by_user[fate].idxmax()
             yield Finding(
-                f"{say_share(lost / cpu_hours)} of CPU time went to jobs that {_FATE_WORDS[fate]}",
+                f"{_opening(lost / cpu_hours)} of CPU time went to jobs that {_FATE_WORDS[fate]}",
                 f"That is {say_amount(lost)} CPU hours. The largest part, "
                 f"{say_share(by_user.loc[user, fate] / lost)}, is from {class_label('user', user)}.",
                 lost / cpu_hours,
@@ -75,26 +77,45 @@ def say_burst(burst: Burst, success_rate: float, zone: ZoneInfo) -> str:
     )
 
 
-def of_gaps(gaps: dict[str, list[Gap]], cpu_hours: float, zone: ZoneInfo) -> Iterator[Finding]:
+def of_gaps(gaps: dict[str, Gaps], cpu_hours: float, zone: ZoneInfo) -> Iterator[Finding]:
     for cluster, own in gaps.items():
-        for gap in own[:1]:
+        for gap in own.worst[:1]:
             where = f" of {cluster}" if len(gaps) > 1 else ""
             yield Finding(
-                f"{say_share(gap.idle_share)} of the CPUs{where} stood idle for "
+                f"{_opening(gap.idle_share)} of the CPUs{where} stood idle for "
                 f"{say_duration(gap.period.length_s)} while jobs waited",
-                f"From {say_day(gap.period.start_ts, zone)}, {say_count(gap.jobs_waiting, 'job')} waited. "
-                + ("The machine was draining for downtime. " if gap.before_downtime else "")
-                + f"It is the worst such gap: {say_amount(gap.lost_cpu_hours)} CPU hours.",
-                sum(gap.lost_cpu_hours for gap in own) / max(cpu_hours, gap.lost_cpu_hours),
+                f"It is the worst such gap, from {say_day(gap.period.start_ts, zone)}. "
+                f"{say_waiting(gap)} {say_gap_cause(gap, own)}",
+                sum(each.wanted_cpu_hours for each in own.worst) / max(cpu_hours, gap.wanted_cpu_hours),
                 "gaps",
+                (cluster, gap.period),
             )
+
+
+def say_waiting(gap: Gap) -> str:
+    return (
+        f"{say_count(gap.jobs_waiting, 'job')} of up to {say_count(gap.largest_cpus, 'CPU')} waited, with "
+        f"{say_share(gap.main_user_share)} of the demand from {class_label('user', gap.main_user)}."
+    )
+
+
+def say_gap_cause(gap: Gap, gaps: Gaps) -> str:
+    if gap.before_downtime:
+        return "The machine was draining for downtime."
+    unknown = "" if gaps.has_downtime else ": it has no record of downtime, so the nodes may have been down"
+    return f"This data cannot tell why{unknown}."
+
+
+def _opening(share: float) -> str:
+    """A share that opens a sentence may be a word, such as `Over 99%`."""
+    return say_share(share).capitalize()
 
 
 def of_limits(use: LimitUse) -> Iterator[Finding]:
     if use.jobs >= _FEWEST_TO_JUDGE and use.median_share_used < 1 / 3:
         yield Finding(
             f"The typical job uses {say_share(use.median_share_used)} of its time limit",
-            f"{say_share(use.share_under_a_tenth)} of jobs use less than a tenth of it. The scheduler "
+            f"{_opening(use.share_under_a_tenth)} of jobs use less than a tenth of it. The scheduler "
             "plans with the limits, so it leaves gaps unfilled that these jobs would fit.",
             use.share_under_a_tenth / 5,
             "limits",

@@ -17,7 +17,7 @@ SHORTEST_GAP_S = 30 * MINUTE_S
 @dataclass(frozen=True)
 class Gap:
     period: Period
-    lost_cpu_hours: float  # idle, and wanted by a waiting job
+    wanted_cpu_hours: float  # that were idle while a job waited for them
     idle_share: float
     jobs_waiting: int
     largest_cpus: float
@@ -25,6 +25,15 @@ class Gap:
     main_user: str
     main_user_share: float
     before_downtime: bool
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """One cluster's worst, and how far its data can tell of them."""
+
+    worst: list[Gap]
+    can_tell: bool  # it covers long enough, and records waits
+    has_downtime: bool
 
 
 def worst_gaps(
@@ -51,7 +60,7 @@ def worst_gaps(
         gaps.append(
             Gap(
                 period,
-                lost_cpu_hours=float(lost[run].sum() * grid.step_s / HOUR_S),
+                wanted_cpu_hours=float(lost[run].sum() * grid.step_s / HOUR_S),
                 idle_share=float(idle[run].sum() / capacity[run].sum()),
                 jobs_waiting=len(own),
                 largest_cpus=float(waiting.amount[own].max()),

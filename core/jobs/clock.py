@@ -71,7 +71,8 @@ def say_day(moment_ts: float, zone: ZoneInfo) -> str:
 
 def say_period(period: tuple[float, float], zone: ZoneInfo) -> str:
     """Such as `3 Mar 2026 to 9 Mar 2026`, with both days included."""
-    return f"{say_day(period[0], zone)} to {say_day(period[1] - 1, zone)}"
+    first, last = say_day(period[0], zone), say_day(period[1] - 1, zone)
+    return first if first == last else f"{first} to {last}"
 
 
 def say_moment(moment_ts: float, zone: ZoneInfo) -> str:

@@ -14,7 +14,7 @@ from ..analysis.timeline import HELD_COLUMNS, Grid, held
 from ..errors import InputError
 from ..jobs.arrays import Floats, floats
 from ..jobs.classes import CLASS_LABELS, Classes, class_label, largest_classes
-from ..jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, utc_offsets_s
+from ..jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, say_period, utc_offsets_s
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period, union, within
 from ..jobs.trial import AGENT, CONTROL
@@ -62,8 +62,10 @@ def around(centre: Centre, viewer: Viewer, chosen: JobFilter, change_ts: float, 
     if weeks < 1:
         raise InputError("Compare at least one week on each side.")
     window, zone = centre.data(viewer).window(chosen), centre.zone()
+    if window and day_of(window.start_ts, zone) == day_of(window.end_ts - 1, zone) and change_ts <= window.start_ts:
+        raise InputError("These jobs are all from one day, so there is no before and after. Import a longer period.")
     if not window or not window.start_ts < change_ts < window.end_ts:
-        span = f" from {say_day(window.start_ts, zone)} to {say_day(window.end_ts - 1, zone)}" if window else ""
+        span = f" from {say_period(window, zone)}" if window else ""
         raise InputError(f"There are no jobs on both sides of {say_day(change_ts, zone)}. Choose a date{span}.")
     # Half a day more finds the right midnight when the clocks change in between.
     first_ts, last_ts = (day_start_ts(day_of(change_ts + n * WEEK_S + DAY_S / 2, zone), zone) for n in (-weeks, weeks))
@@ -128,7 +130,8 @@ def compare(centre: Centre, viewer: Viewer, sides: Sides) -> Compared:
     tally = outcomes(centre, viewer, sides)
     weekly = jobs[["is_second", "week"]].assign(**values).groupby(["is_second", "week"], as_index=False).mean()
     first, second = (int(total) for total in tally.sum(axis=1))
-    first_s, second_s = (float(jobs["wait_s"][sample.is_second == side].median()) for side in (False, True))
+    # As in a summary, a job that still runs has had its wait.
+    first_s, second_s = (float(centre.data(viewer).load(own, ["wait_s"])["wait_s"].median()) for own in sides.filters)
     return Compared(
         sides=sides,
         jobs=(first, second),

@@ -8,7 +8,7 @@ import pandas as pd
 from ..analysis import occupancy, usage
 from ..analysis.capacity import down
 from ..analysis.floor_plan import PLAN_COLUMNS, FloorPlan, floor_plan
-from ..analysis.gaps import Gap, worst_gaps
+from ..analysis.gaps import SHORTEST_GAP_S, Gaps, worst_gaps
 from ..analysis.occupancy import Region
 from ..analysis.timeline import HELD_COLUMNS, QUEUE_COLUMNS, Grid, held, queued
 from ..jobs.arrays import Floats, Ints, floats
@@ -119,23 +119,23 @@ def _rows_shown(plan: FloorPlan, partitions: tuple[str, ...], rows: tuple[int, i
     return (own[0][1], own[-1][2]) if own and not plan.sizes_inferred else (0, plan.rows)
 
 
-def idle_gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> dict[str, list[Gap]]:
+def idle_gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> dict[str, Gaps]:
     """Each cluster's worst gaps. They concern the machine, so everyone's jobs count."""
     clusters = centre.data(viewer).clusters(chosen)
     return {c: _gaps(centre, viewer, chosen.machine_only().narrowed("cluster", (c,))) for c in clusters}
 
 
 @remembered
-def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Gap]:
+def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Gaps:
     data, (cluster,) = centre.data(viewer), chosen.cluster
     if (window := data.window(chosen)) is None:
-        return []
+        return Gaps([], can_tell=False, has_downtime=False)
     jobs = data.load_present(chosen, [*HELD_COLUMNS, *QUEUE_COLUMNS, "partition", "user"])
     grid, cpus, machine = (Grid.over(window, _GAP_BINS), floats(jobs["cpus"]), data.machine.of_cluster(cluster))
     offered = grid.mean(capacity(centre, viewer, cluster, chosen.partition, "cpus").stays)
     unlisted = len(machine.downtime) and machine.nodes["cpus"].isna().all()
     sizes = plan_of(centre, viewer, cluster).row_cpus if unlisted else None
-    return worst_gaps(
+    worst = worst_gaps(
         grid,
         offered * (grid.share_in(data.coverage[cluster]) > 0.999),
         grid.mean(held(jobs, cpus)),
@@ -144,6 +144,9 @@ def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Gap]:
         jobs,
         _GAPS_LISTED,
     )
+    covered_s = sum(period.length_s for period in within(data.coverage[cluster], window))
+    has_waits = bool(worst) or bool((jobs["submit_ts"] + jobs["start_ts"] + cpus).notna().any())
+    return Gaps(worst, covered_s >= SHORTEST_GAP_S and has_waits, bool(len(machine.downtime)))
 
 
 @remembered

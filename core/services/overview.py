@@ -84,8 +84,7 @@ def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Compari
         return None
     if math.isinf(chosen.since_ts):
         length_s = min(RECENT_S, (window.end_ts - min(covered).start_ts) / 2)
-        length_s = length_s // DAY_S * DAY_S or length_s
-        window = Period(window.end_ts - length_s, window.end_ts)
+        window = Period(window.end_ts - length_s // DAY_S * DAY_S, window.end_ts)
     before = Period(window.start_ts - window.length_s, window.start_ts)
     covered_s = sum(period.length_s for period in within(covered, before))
     if before.length_s <= 0 or covered_s < _LEAST_COVERED_SHARE * before.length_s:

@@ -132,7 +132,7 @@ def test_the_list_leads_to_a_job_an_array_to_a_task_and_a_job_to_advice(browser,
         visitor.page.get_by_test_id("stDataFrame").click(position={"x": 200, "y": 50})
         visitor.sees("Job 8")
         visitor.page.get_by_role("link", name="What should I request next time?").click()
-        visitor.sees("too little history")
+        visitor.sees("More --time will not help")
         visitor.open("jobs?job=7")
         visitor.sees("It has 3 tasks")
         visitor.page.get_by_test_id("stDataFrame").filter(visible=True).first.click(position={"x": 200, "y": 50})

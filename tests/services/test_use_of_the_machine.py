@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from jobfate.core.analysis.gaps import Gaps
 from jobfate.core.analysis.occupancy import DOWN, IDLE, Region, raster
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.jobs.periods import Period
@@ -85,15 +86,23 @@ def test_few_jobs_are_boxes_that_show_their_share_of_a_node(small):
 
 
 def test_downtime_is_marked_and_is_not_an_idle_gap(small):
-    (gap,) = occupancy.idle_gaps(small, OPERATOR, EVERYTHING)["alpha"]
-    assert (gap.period.length_s, gap.lost_cpu_hours) == pytest.approx((5 * HOUR, 5 * 16), rel=1e-3)
+    (gap,) = occupancy.idle_gaps(small, OPERATOR, EVERYTHING)["alpha"].worst
+    assert (gap.period.length_s, gap.wanted_cpu_hours) == pytest.approx((5 * HOUR, 5 * 16), rel=1e-3)
     assert (gap.jobs_waiting, gap.largest_cpus, gap.main_user) == (1, 16, "ada")
+    (finding,) = [own for own in overview.attention(small, OPERATOR, EVERYTHING) if own.topic == "gaps"]
+    assert "cannot tell why: it has no record of downtime" in finding.detail
 
     events = "".join(f"{node}|{T0}|{T0 + 5 * HOUR}|DOWN|repair\n" for node in ("cn2", "cn10", "aa1"))
     import_text(small, "NodeName|TimeStart|TimeEnd|State|Reason\n" + events)
-    assert occupancy.idle_gaps(small, OPERATOR, EVERYTHING) == {"alpha": []}
+    assert occupancy.idle_gaps(small, OPERATOR, EVERYTHING) == {"alpha": Gaps([], can_tell=True, has_downtime=True)}
     pixels = occupancy.timeline(small, OPERATOR, ALPHA, "user", "cpus").pixels
     assert (pixels[-1, 0], pixels[-1, -1], pixels[0, 0]) == (DOWN, IDLE, IDLE)
+
+
+@pytest.mark.parametrize("row", [job(1, ran=60), job(1, ran=5 * HOUR, Submit="")])
+def test_a_minute_of_data_or_data_without_waits_cannot_tell_of_gaps(centre, row):
+    import_rows(centre, [row])
+    assert not occupancy.idle_gaps(centre, OPERATOR, EVERYTHING)["alpha"].can_tell
 
 
 def test_cpu_gpu_and_billing_hours_are_kept_apart(centre):
