@@ -1,26 +1,24 @@
 """Tells from a file's content what it is, and hands it to the reader for that form."""
 
+import pkgutil
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from importlib import import_module
 from itertools import chain
 
 from ..errors import InputError
 from ..jobs.export import EXPORT_COMMAND
+from . import forms
 from .delimited import delimited_rows
 from .fields import IGNORED, field_named, map_columns
 from .fixed_width import fixed_width_rows
-from .key_values import first_key, key_value_job_rows
 from .layout import find_layout, split_cells
-from .machine import read_events, read_scontrol, read_sinfo, table_kind
-from .reading import Reading, ReadOptions
+from .reading import Form, Reading, ReadOptions, Text
 from .records import batches_of
-from .slurm_json import json_rows
 from .source import Source
-from .swf import is_swf, read_swf
 from .tables import open_parquet, parquet_rows, parquet_sample, workbook_text
 
 _HEAD_CHARS = 256 << 10
-_JSON_START = re.compile(r'^[ \t]*(\{\s*["}]|\[\s*[\[{\]])', re.MULTILINE)
 _SACCT_NAMES = {"jobid", "jobidraw"}
 
 
@@ -42,34 +40,25 @@ def read(source: Source, options: ReadOptions) -> Reading:
 def read_text(blocks: Iterator[str], options: ReadOptions, reading: Reading) -> None:
     """Fill in `reading` from text in any form."""
     first_block = next(blocks, "")
-    head, text = first_block[:_HEAD_CHARS], chain([first_block], blocks)
+    head = first_block[:_HEAD_CHARS]
     if not head.strip():
         raise InputError(f"The file is empty. This exports the last 90 days:\n{EXPORT_COMMAND}")
     if head.count("\ufffd") > max(len(head) / 50, 3):
         raise InputError("The file is not text. Import sacct's output, SWF, CSV, Excel or Parquet.")
-    if (start := _json_start(head)) is not None:
-        document = chain(["\n" * head.count("\n", 0, start) + first_block[start:]], blocks)
-        reading.form = "Slurm JSON"
-        reading.batches = batches_of(json_rows(document, reading), options, reading)
-    elif is_swf(head) and not options.columns:
-        read_swf(head, text, reading)
-    elif (key := first_key(head)) == "JobId":
-        reading.form = "scontrol or jobcomp jobs"
-        reading.batches = batches_of(key_value_job_rows(text), options, reading)
-    elif key:
-        reading.form = "scontrol nodes and partitions"
-        read_scontrol(text, options, reading)
-    elif kind := table_kind(head):
-        reading.form, above_header = kind
-        if reading.form == "sinfo":
-            read_sinfo(head, text, above_header, options, reading)
-        else:
-            read_events(text, above_header, options, reading)
+    text = Text(head, chain([first_block], blocks))
+    if form := next((form for form in _known_forms() if form.fits(head, options)), None):
+        reading.form, reading.batches = form.name, form.read(text, options, reading)
     else:
-        _read_table(head, text, options, reading)
+        _read_table(text, options, reading)
 
 
-def _read_table(head: str, text: Iterable[str], options: ReadOptions, reading: Reading) -> None:
+def _known_forms() -> list[Form]:
+    modules = pkgutil.iter_modules(forms.__path__, f"{forms.__name__}.")
+    return sorted((import_module(module.name).FORM for module in modules), key=lambda form: form.rank)
+
+
+def _read_table(text: Text, options: ReadOptions, reading: Reading) -> None:
+    head, blocks = text
     if re.search(r"NODELIST\(REASON\)|^Cluster Utilization", head[:2000], re.MULTILINE):
         raise InputError(
             "This is a listing from squeue or sreport, which holds no job history. "
@@ -89,9 +78,9 @@ def _read_table(head: str, text: Iterable[str], options: ReadOptions, reading: R
     from_sacct = _SACCT_NAMES & {column.lower() for column in layout.columns}
     reading.form = "sacct text" if from_sacct else "plain table"
     if layout.edges:
-        rows = fixed_width_rows(text, layout, names, reading.warnings)
+        rows = fixed_width_rows(blocks, layout, names, reading.warnings)
     else:
-        rows = delimited_rows(text, layout, names)
+        rows = delimited_rows(blocks, layout, names)
     reading.batches = batches_of(rows, options, reading)
 
 
@@ -102,13 +91,6 @@ def _field_by_content(column: str, cells: list[str]) -> str | None:
     if column.lower() == "req_nodes" and not any(cell.strip()[:1].isdigit() for cell in cells):
         return IGNORED
     return None
-
-
-def _json_start(head: str) -> int | None:
-    """Where JSON begins, if only a prompt or messages precede it. A job's comment may be JSON."""
-    found = _JSON_START.search(head)
-    above = head[: found.start()] if found else ""
-    return len(above) if found and above.count("\n") < 10 and above.count("|") < 3 else None
 
 
 def _map(columns: list[str], sample: dict[str, list[str]], options: ReadOptions, reading: Reading) -> list[str | None]:

@@ -52,6 +52,21 @@ def undo_number_formats(ids: pd.DataFrame, users: pd.Series) -> None:
         ids.loc[without_user & (ids["job_id"] == owner_id), "step_id"] = "0"
 
 
+def job_id_of(raw_id: object, array_id: object, task: object, leader: object, offset: object) -> str:
+    """The id that sacct shows, from its parts. Parts that do not apply are empty or 0."""
+    if array_id not in {None, "", 0, "0"} and task not in {None, ""}:
+        return f"{array_id}_{task}" if str(task).isdigit() else f"{array_id}_[{_task_range(task)}]"
+    return f"{leader}+{offset}" if leader not in {None, "", 0, "0"} else str(raw_id)
+
+
+def _task_range(tasks: object) -> str:
+    """Some versions give the waiting tasks as a bit mask."""
+    text = str(tasks).strip("[]")
+    if not text.startswith("0x"):
+        return text
+    return ",".join(str(i) for i, bit in enumerate(reversed(f"{int(text, 16):b}")) if bit == "1")
+
+
 def id_fault(text: str) -> str:
     """Why a cell is no job id."""
     if text.endswith("+"):

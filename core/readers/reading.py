@@ -1,7 +1,7 @@
 """What readers are given, and what they hand on."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..jobs.arrays import Ints
 from ..jobs.machine import Machine
+from ..jobs.schema import as_attempts, as_steps
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -73,6 +74,14 @@ class Batch:
     rows_read: int
 
 
+def no_attempts() -> pd.DataFrame:
+    return as_attempts(pd.DataFrame({"line": []}))
+
+
+def no_steps() -> pd.DataFrame:
+    return as_steps(no_attempts())
+
+
 class Warnings:
     """Things to tell the person importing, each said once."""
 
@@ -101,3 +110,19 @@ class Reading:
     timezone: str | None = None
     slurm_version: str | None = None
     holds_whole_jobs: bool = False  # chosen by submit time and all run to their end, as in SWF
+
+
+class Text(NamedTuple):
+    """A file's decoded content."""
+
+    head: str  # enough of its beginning to hold any header
+    blocks: Iterator[str]  # all of it, the head too
+
+
+class Form(NamedTuple):
+    """A form of text. `read` gives the batches, and notes in the `Reading` what else the file says."""
+
+    name: str
+    fits: Callable[[str, ReadOptions], bool]  # given the head
+    read: Callable[[Text, ReadOptions, Reading], Iterator[Batch]]
+    rank: int = 0  # of the forms that fit, the lowest is taken

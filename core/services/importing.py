@@ -13,10 +13,10 @@ import sqlalchemy as sa
 from ..analysis.coverage import CoverageEstimate
 from ..errors import InputError, JobfateError
 from ..jobs.machine import Machine
-from ..jobs.schema import UNNAMED_CLUSTER, as_attempts
+from ..jobs.schema import UNNAMED_CLUSTER
 from ..jobs.units import say_count
 from ..readers.detect import read
-from ..readers.reading import Batch, Problem, Reading, ReadOptions
+from ..readers.reading import Batch, Problem, Reading, ReadOptions, no_attempts
 from ..readers.source import Source, open_source
 from ..store import catalog
 from ..store.machine import save_machine
@@ -217,7 +217,6 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 def _place_orphans(stage: Staging, orphans: list[pd.DataFrame]) -> list[Problem]:
     """In a sorted file, a step's job may come in a later batch."""
-    no_rows = as_attempts(pd.DataFrame({"line": []}))
     return [
         Problem(
             step.line,
@@ -227,7 +226,7 @@ def _place_orphans(stage: Staging, orphans: list[pd.DataFrame]) -> list[Problem]
         )
         for steps in orphans
         if len(steps)
-        for step in stage.add(no_rows, steps).itertuples()
+        for step in stage.add(no_attempts(), steps).itertuples()
     ]
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from jobfate.core.jobs.machine import Machine
-from jobfate.core.jobs.schema import as_attempts, as_steps
 from jobfate.core.readers.detect import read, read_text
-from jobfate.core.readers.reading import Problem, Reading, ReadOptions
+from jobfate.core.readers.reading import Problem, Reading, ReadOptions, no_attempts, no_steps
 from jobfate.core.readers.source import open_source
 from tests.support import sacct_text
 
@@ -62,11 +61,10 @@ def assert_same_jobs(one, other, but=()):
 
 def _drawn(reading):
     batches = list(reading.batches)
-    nothing = as_attempts(pd.DataFrame({"line": []}))
     return Result(
         reading,
-        pd.concat([b.attempts for b in batches] or [nothing], ignore_index=True),
-        pd.concat([b.steps for b in batches] or [as_steps(nothing)], ignore_index=True),
+        pd.concat([b.attempts for b in batches] or [no_attempts()], ignore_index=True),
+        pd.concat([b.steps for b in batches] or [no_steps()], ignore_index=True),
         sorted(problem for batch in batches for problem in batch.problems),
         sum(batch.rows_read for batch in batches),
     )

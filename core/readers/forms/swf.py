@@ -9,16 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError
-from ..jobs.arrays import Floats
-from ..jobs.clock import zone_named
-from ..jobs.machine import Machine
-from ..jobs.outcomes import reached_limit
-from ..jobs.schema import as_attempts, as_steps
-from .lines import Lines, line_blocks
-from .quantities import first_known
-from .reading import Batch, Problem, Reading
-from .values import as_bools
+from ...errors import InputError
+from ...jobs.arrays import Floats
+from ...jobs.clock import zone_named
+from ...jobs.machine import Machine
+from ...jobs.outcomes import reached_limit
+from ...jobs.schema import as_attempts
+from ..lines import Lines, line_blocks
+from ..quantities import first_known
+from ..reading import Batch, Form, Problem, Reading, ReadOptions, Text, no_steps
+from ..values import as_bools
 
 _COLUMNS = [
     "job",
@@ -47,18 +47,17 @@ _PARTIAL_RUNS = (2, 3, 4)
 _LONGEST_LOG_S = 4e9  # some logs give Unix times
 
 
-def is_swf(head: str) -> bool:
-    """Whether most lines after the comments are 18 numbers."""
+def _fits(head: str, options: ReadOptions) -> bool:
+    """Whether the lines after the comments are 18 numbers, and nobody has named other fields."""
     lines = [line for line in head.split("\n")[:2000] if line.strip(' \t,;"')]
     records = [line for line in lines if not line.lstrip(' \t"').startswith(";")][:20]
-    return sum(bool(re.match(_RECORD, line)) for line in records) > len(records) / 3
+    return not options.columns and sum(bool(re.match(_RECORD, line)) for line in records) > len(records) / 3
 
 
-def read_swf(head: str, blocks: Iterable[str], reading: Reading) -> None:
-    """Fill in `reading` from an SWF file."""
-    entries = re.findall(r'^[ \t"]*;[ \t]*(\w+):[ \t]*(.*?)[\s,"]*$', head, re.MULTILINE)
+def _read(text: Text, _options: ReadOptions, reading: Reading) -> Iterator[Batch]:
+    entries = re.findall(r'^[ \t"]*;[ \t]*(\w+):[ \t]*(.*?)[\s,"]*$', text.head, re.MULTILINE)
     header = {key.lower(): value for key, value in reversed(entries)}
-    reading.form, reading.holds_whole_jobs = "SWF", True
+    reading.holds_whole_jobs = True
     with suppress(InputError, KeyError):
         reading.timezone = zone_named(header["timezonestring"]).key
     if capacity := _whole_number(header, "maxprocs") or _whole_number(header, "maxnodes"):
@@ -72,7 +71,7 @@ def read_swf(head: str, blocks: Iterable[str], reading: Reading) -> None:
                if (m := re.match(r"(\d+)\s+(\S+)", value))}
         for kind in ("partition", "queue")
     }  # fmt: skip
-    reading.batches = _batches(blocks, origin_ts, names, reading)
+    return _batches(text.blocks, origin_ts, names, reading)
 
 
 def _whole_number(header: dict[str, str], key: str) -> int:
@@ -83,7 +82,6 @@ def _whole_number(header: dict[str, str], key: str) -> int:
 def _batches(
     blocks: Iterable[str], origin_ts: int, names: dict[str, dict[float, str]], reading: Reading
 ) -> Iterator[Batch]:
-    no_steps = as_steps(as_attempts(pd.DataFrame({"line": []})))
     for block in line_blocks(blocks):
         swf, problems = _numbers(block)
         attempts = _attempts(swf, origin_ts, names)
@@ -93,7 +91,7 @@ def _batches(
             int(attempts["state_inferred"].sum()),
         )
         if len(swf) or problems:
-            yield Batch(attempts, no_steps, problems, len(swf) + len(problems))
+            yield Batch(attempts, no_steps(), problems, len(swf) + len(problems))
 
 
 def _numbers(block: Lines) -> tuple[pd.DataFrame, list[Problem]]:
@@ -161,3 +159,6 @@ def _attempts(swf: pd.DataFrame, origin_ts: int, names: dict[str, dict[float, st
             }
         )
     )
+
+
+FORM = Form("SWF", _fits, _read, rank=2)

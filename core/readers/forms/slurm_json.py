@@ -4,17 +4,21 @@ Each job is flattened to the rows that sacct would have printed. Version differe
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from .json_stream import JsonStream
-from .reading import Problem, Reading, Rows, rows_of_records
+from ...errors import InputError
+from ..job_ids import job_id_of
+from ..json_stream import JsonStream
+from ..reading import Batch, Form, Problem, Reading, ReadOptions, Rows, Text, rows_of_records
+from ..records import batches_of
 
 _JOBS_A_BATCH = 20_000
+_JSON_START = re.compile(r'^[ \t]*(\{\s*["}]|\[\s*[\[{\]])', re.MULTILINE)
 
 # sacct's field, and where the accounting database and the controller keep it.
 _ACCOUNTING_PATHS = {
@@ -78,7 +82,20 @@ _CONTROLLER_PATHS = {
 }
 
 
-def json_rows(blocks: Iterable[str], reading: Reading) -> Iterator[Rows]:
+def _json_start(head: str) -> int | None:
+    """Where JSON begins, if only a prompt or messages precede it. A job's comment may be JSON."""
+    found = _JSON_START.search(head)
+    above = head[: found.start()] if found else ""
+    return len(above) if found and above.count("\n") < 10 and above.count("|") < 3 else None
+
+
+def _read(text: Text, options: ReadOptions, reading: Reading) -> Iterator[Batch]:
+    start = _json_start(text.head)
+    first_block = "\n" * text.head.count("\n", 0, start) + next(text.blocks)[start:]  # which keeps the line numbers
+    return batches_of(_json_rows(chain([first_block], text.blocks), reading), options, reading)
+
+
+def _json_rows(blocks: Iterable[str], reading: Reading) -> Iterator[Rows]:
     """The document's jobs and steps as rows, each numbered by the line of its job."""
     stream = JsonStream(blocks)
     jobs = stream.jobs()
@@ -129,21 +146,6 @@ def _storable(text: str) -> str:
     """Lone surrogates and NUL are valid in JSON, but not in a database."""
     text = text.replace("\0", "\ufffd")
     return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def job_id_of(raw_id: object, array_id: object, task: object, leader: object, offset: object) -> str:
-    """The id that sacct shows, from its parts. Parts that do not apply are empty or 0."""
-    if array_id not in {None, "", 0, "0"} and task not in {None, ""}:
-        return f"{array_id}_{task}" if str(task).isdigit() else f"{array_id}_[{_task_range(task)}]"
-    return f"{leader}+{offset}" if leader not in {None, "", 0, "0"} else str(raw_id)
-
-
-def _task_range(tasks: object) -> str:
-    """Some versions give the waiting tasks as a bit mask."""
-    text = str(tasks).strip("[]")
-    if not text.startswith("0x"):
-        return text
-    return ",".join(str(i) for i, bit in enumerate(reversed(f"{int(text, 16):b}")) if bit == "1")
 
 
 def _state(state: Any, canceller: Any = None) -> str:
@@ -238,3 +240,6 @@ def _suspended_s(job: dict[str, Any], state: str) -> str:
     if not resumed_ts or not start_ts or state == "SUSPENDED":
         return ""
     return str(max(resumed_ts - start_ts - (_get(job, "pre_sus_time") or 0), 0))
+
+
+FORM = Form("Slurm JSON", lambda head, _: _json_start(head) is not None, _read, rank=1)
