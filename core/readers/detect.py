@@ -75,8 +75,7 @@ def _read_table(text: Text, options: ReadOptions, reading: Reading) -> None:
     whole = [row for row in cells if len(row) == len(layout.columns)]
     sample = {column: [row[i] for row in whole] for i, column in enumerate(layout.columns)}
     names = _map(layout.columns, sample, options, reading)
-    from_sacct = _SACCT_NAMES & {column.lower() for column in layout.columns}
-    reading.form = "sacct text" if from_sacct else "plain table"
+    reading.form = "sacct text" if reading.is_from_sacct else "plain table"
     if layout.edges:
         rows = fixed_width_rows(blocks, layout, names, reading.warnings)
     else:
@@ -94,7 +93,8 @@ def _field_by_content(column: str, cells: list[str]) -> str | None:
 
 
 def _map(columns: list[str], sample: dict[str, list[str]], options: ReadOptions, reading: Reading) -> list[str | None]:
-    """Our field for each column."""
+    """Our field for each column. Notes in `reading` what the columns say about the table."""
+    reading.is_from_sacct = any(column.lower() in _SACCT_NAMES for column in columns)
     corrected = {field_named(ours) for ours in options.mapping.values()}
     guesses = {
         column: field

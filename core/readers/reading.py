@@ -109,6 +109,7 @@ class Reading:
     suggested_cluster: str | None = None
     timezone: str | None = None
     slurm_version: str | None = None
+    is_from_sacct: bool = False  # its text, whatever that was saved as
     holds_whole_jobs: bool = False  # chosen by submit time and all run to their end, as in SWF
 
 

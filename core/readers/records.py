@@ -189,7 +189,7 @@ class _RecordReader:
         version = tuple(map(int, re.findall(r"\d+", self._reading.slurm_version or "")[:2]))
         self._saw_full_exit_code |= bool((table["exit_code"] >= 128).any())
         exact_exits = version >= _FULL_EXIT_CODES_FROM or self._saw_full_exit_code
-        exact_exits |= self._reading.form != "sacct text"
+        exact_exits |= not self._reading.is_from_sacct
         times_ts = floats(table["submit_ts"].dropna())
         sizes = [name for name in ("ReqMem", "MaxRSS", "AllocTRES") if name in cells]
         rounded = any(cells.matches(name, r"\.\d\d[GTP]").any() for name in sizes)

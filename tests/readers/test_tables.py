@@ -7,7 +7,7 @@ import pytest
 
 from jobfate.core.errors import InputError
 from tests.readers.support import holds, read_content, read_path
-from tests.support import HOUR, T0
+from tests.support import HOUR, T0, import_rows, import_text, job, job_numbered
 
 BEGIN = pd.Timestamp(T0, unit="s")
 TIMES = {
@@ -163,3 +163,12 @@ def test_the_sheet_with_the_jobs_is_found():
 def test_other_centres_files_are_read_whole(shared_data, name, rows):
     read = read_path(shared_data / "sacct" / name)
     assert (read.rows_read, read.rejected) == (rows, {})
+
+
+@pytest.mark.parametrize("form", ["CSV", "Excel", "Parquet"])
+def test_an_old_saccts_exit_code_stays_inexact_in_any_kind_of_table(centre, form):
+    import_rows(centre, [job(1, State="FAILED", ExitCode="137:0")])
+
+    import_text(centre, saved(pd.DataFrame([job(1, State="FAILED", ExitCode="9:0")]), form))
+
+    assert job_numbered(centre, 1).last.exit_code == 137
