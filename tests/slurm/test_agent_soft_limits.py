@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -131,6 +132,20 @@ def test_nothing_is_forgotten_while_slurmctld_is_down_and_losing_the_setting_und
     with pytest.raises(UnsafeError, match="time_min_as_soft_limit"):
         running.cycle()
     assert slurm.updates == ["JobId=1 TimeMin=1", "JobId=1 TimeMin=0"]
+
+
+def test_a_proof_that_arrives_during_a_cycle_never_leads_to_a_plan_without_its_mark(centre, monkeypatch):
+    def check_ends_meanwhile(*_):
+        audit.set_fact(centre.database, "sandbox", "proof", {"of": "/etc/prolog on (22, 5)", "ts": time.time()})
+        return 0
+
+    slurm = CapturedSlurm(waiting(1))
+    slurm.answers["config"] = "ClusterName = sandbox\nSLURM_VERSION = 22.05.8\nPrologSlurmctld = /etc/prolog"
+    slurm.answers["user"] = "Administrator"
+    monkeypatch.setattr(safety, "undo", check_ends_meanwhile)
+    with suppress(UnsafeError):
+        cycle(centre, slurm)
+    assert slurm.updates == []
 
 
 def test_only_one_agent_acts(centre):

@@ -92,7 +92,7 @@ class Agent:
 
     def _refuse_if_unsafe(self, config: site.Config, cycle: Cycle) -> None:
         if self._apply and not (self._is_checked and cycle.mode):
-            if not (found := readiness(self._centre, self._slurm, config)).is_ready:
+            if not (found := readiness(self._slurm, config, cycle.mode)).is_ready:
                 raise UnsafeError(f"The agent will not change jobs here. {' '.join(found.to_do)}")
             self._is_checked = True
 

@@ -46,8 +46,8 @@ def _proven(config: Config) -> str:
     return f"{config.prolog} on {config.version[:2]}"
 
 
-def readiness(centre: Centre, slurm: Slurm, config: Config) -> Readiness:
-    mode, level, to_do = mode_of(centre, config), site.admin_level(slurm, config), []
+def readiness(slurm: Slurm, config: Config, mode: str | None) -> Readiness:
+    level, to_do = site.admin_level(slurm, config), []
     aim = mode or (PROLOG if config.prolog or config.version < SOFT_LIMITS_SINCE else SOFT)
     if mode is None and config.version >= SOFT_LIMITS_SINCE:
         to_do.append(_ASK_FOR_SOFT)
@@ -70,4 +70,4 @@ def check(centre: Centre, slurm: Slurm, sbatch_options: Sequence[str], patience_
             outcome = f"The prolog {'gave' if restored else 'did not give'} the probe job its time back."
             proof = {"of": _proven(config), "ts": time.time()} if restored else None
             audit.set_fact(centre.database, config.cluster, "proof", proof)
-    return readiness(centre, slurm, config), outcome
+    return readiness(slurm, config, mode_of(centre, config)), outcome
