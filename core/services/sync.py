@@ -20,6 +20,7 @@ from ..jobs.schema import as_steps
 from ..readers.detect import read
 from ..readers.reading import Batch, Reading, ReadOptions
 from ..readers.source import open_source
+from ..slurm import site
 from ..slurm.arrays import EndedJobs, dropped_tasks
 from ..slurm.client import Slurm, SlurmError
 from ..store import catalog
@@ -74,8 +75,10 @@ class _Sync:
 
     def run(self, since_ts: float | None) -> SyncReport:
         report, slurm = self._report, self._slurm
-        report.slurm_version, report.cluster = slurm.version(), self._patiently(slurm.cluster)
-        if not self._patiently(slurm.shows_all_jobs):
+        report.slurm_version = slurm.version()
+        config = self._patiently(partial(site.read_config, slurm))
+        report.cluster = config.cluster
+        if not self._patiently(partial(site.shows_all_jobs, slurm, config)):
             raise JobfateError(
                 "Slurm shows this user only their own jobs (PrivateData). Sync as root, or as a "
                 "user with AdminLevel=Operator."

@@ -1,6 +1,5 @@
 """Calls Slurm's own commands. An error is always an error, and never "no jobs"."""
 
-import getpass
 import os
 import re
 import subprocess
@@ -38,20 +37,6 @@ class Slurm:
     def version(self) -> str:
         found = re.search(r"\d+\.\d+(\.\d+)?", self.ask("sacct", "--version"))
         return found[0] if found else ""
-
-    def cluster(self) -> str:
-        found = re.search(r"^ClusterName\s*=\s*(\S+)", self.ask("scontrol", "show", "config"), re.MULTILINE)
-        if not found:
-            raise SlurmError("scontrol show config names no cluster. Check SLURM_CONF.")
-        return found[1].lower()
-
-    def shows_all_jobs(self) -> bool:
-        """With PrivateData=jobs, sacct quietly shows an ordinary user their own jobs only."""
-        private = re.search(r"^PrivateData\s*=(.*)", self.ask("sacctmgr", "show", "config"), re.MULTILINE)
-        if os.getuid() == 0 or not private or "jobs" not in private[1]:
-            return True
-        level = self.ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "format=AdminLevel")
-        return level.strip().lower() in {"operator", "administrator"}
 
     def queued_job_numbers(self) -> set[int]:
         """Of the jobs that wait or run. A window of sacct omits those that are not yet eligible."""

@@ -57,6 +57,12 @@ def admin_level(slurm: Slurm, config: Config) -> str:
     return slurm.ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "format=AdminLevel").strip() or "None"
 
 
+def shows_all_jobs(slurm: Slurm, config: Config) -> bool:
+    """With PrivateData=jobs, sacct quietly shows an ordinary user their own jobs only."""
+    is_private = re.search(r"^PrivateData\s*=.*jobs", slurm.ask("sacctmgr", "show", "config"), re.MULTILINE)
+    return not is_private or admin_level(slurm, config) in {"Operator", "Administrator"}
+
+
 def read_allowances(slurm: Slurm, cluster: str) -> Allowances:
     def walls_s(*query: str) -> dict[tuple[str, ...], float]:
         rows = [row.split("|") for row in slurm.ask("sacctmgr", "-nP", "show", *query).splitlines()]
