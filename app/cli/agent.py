@@ -4,20 +4,19 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...core.errors import JobfateError
 from ...core.jobs.units import say_count
-from ...core.services.centre import Centre
 from ...core.services.viewer import OPERATOR
-from ...core.slurm import site, time_min
-from ...core.slurm.client import Slurm, SlurmError
-from ...core.slurm.queue import read_queue
 from .models import ensure_model
 from .options import Home, Json, open_centre, use_home
 from .output import complain, note, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from ...core.slurm.client import Slurm
 
 Once = Annotated[bool, typer.Option("--once", help="Run one cycle.")]
 
@@ -25,6 +24,12 @@ _WATCH_EVERY_S = 10
 _TIMEOUT_S = 30
 
 agent = typer.Typer(invoke_without_command=True)
+
+
+def _slurm() -> "Slurm":
+    from ...core.slurm.client import Slurm
+
+    return Slurm(_TIMEOUT_S)
 
 
 def _repeat(cycle: Callable[[], None], every_s: float, once: bool) -> None:
@@ -59,7 +64,7 @@ def run(
     from ...core.services.training import keep_trained
 
     centre = open_centre(home)
-    with only_agent(centre, Slurm(_TIMEOUT_S), apply) as running:
+    with only_agent(centre, _slurm(), apply) as running:
         if once and len(centre.data(OPERATOR).jobs):
             ensure_model(centre)
 
@@ -88,7 +93,7 @@ def check(
     """Say which mode this site supports, and what is missing. A prolog is proven with a probe job."""
     from ...core.services.agent import readiness
 
-    found, probe = readiness.check(open_centre(home), Slurm(_TIMEOUT_S), sbatch or [], wait)
+    found, probe = readiness.check(open_centre(home), _slurm(), sbatch or [], wait)
     if as_json:
         say_json(asdict(found) | {"ready": found.is_ready, "probe": probe or None})
     else:
@@ -103,7 +108,9 @@ def check(
 @agent.command()
 def prolog() -> None:
     """Print the PrologSlurmctld that Slurm before 23.11 needs."""
-    sys.stdout.write(time_min.prolog_script())
+    from ...core.slurm.time_min import prolog_script
+
+    sys.stdout.write(prolog_script())
 
 
 @agent.command()
@@ -114,7 +121,7 @@ def watch(once: Once = False, home: Home = None) -> None:
     centre = open_centre(home)
 
     def cycle() -> None:
-        missed, cleared = safety.watch(centre, Slurm(_TIMEOUT_S))
+        missed, cleared = safety.watch(centre, _slurm())
         if missed:
             complain(f"The prolog missed {', '.join(missed)}, so the agent is stopped. Mend it, and run agent check.")
         if cleared:
@@ -123,10 +130,12 @@ def watch(once: Once = False, home: Home = None) -> None:
     _repeat(cycle, _WATCH_EVERY_S, once)
 
 
-def _cluster_at(home: Home) -> tuple[Centre, Slurm, str]:
-    slurm = Slurm(_TIMEOUT_S)
+def _cluster() -> str:
+    from ...core.slurm.client import SlurmError
+    from ...core.slurm.site import read_config
+
     try:
-        return open_centre(home), slurm, site.read_config(slurm).cluster
+        return read_config(_slurm()).cluster
     except SlurmError as error:
         raise SlurmError(f"{error} Run this again when slurmctld answers, or use the Agent page's switch.") from error
 
@@ -136,13 +145,9 @@ def undo(home: Home = None) -> None:
     """Stop the agent, and clear all that it has set on waiting jobs."""
     from ...core.services.agent import safety
 
-    centre, slurm, cluster = _cluster_at(home)
-    safety.stop(centre, OPERATOR, cluster, "Staff ran jobfate agent undo.")
-    queue = read_queue(slurm)
-    safety.mend_missed_restores(centre, slurm, cluster, queue)
-    cleared = safety.undo(centre, slurm, cluster, queue)
+    cleared, running = safety.stop_and_undo(open_centre(home), OPERATOR, _slurm(), _cluster())
     say(f"Cleared {say_count(cleared, 'waiting job')}. The agent stays stopped until jobfate agent resume.")
-    if running := sum(job.is_running and job.time_min_s > 0 for job in queue.values()):
+    if running:
         note(f"Running with a TimeMin: {say_count(running, 'job')}. Keep the watchdog until they end.")
 
 
@@ -151,6 +156,5 @@ def resume(home: Home = None) -> None:
     """Let a stopped agent go on."""
     from ...core.services.agent import safety
 
-    centre, _, cluster = _cluster_at(home)
-    safety.resume(centre, OPERATOR, cluster)
+    safety.resume(open_centre(home), OPERATOR, _cluster())
     say("The agent may go on.")

@@ -201,7 +201,8 @@ def test_a_plan_that_is_newer_than_the_listing_is_undone_too(centre):
     slurm = CapturedSlurm(waiting(1))
     stale = parse_queue(slurm.listing)
     cycle(centre, slurm)
-    assert (safety.undo(centre, slurm, "sandbox", stale), slurm.updates[-1]) == (1, "JobId=1 TimeMin=0")
+    cleared = safety.undo(centre, slurm, safety.current_actions(centre, "sandbox", stale), stale)
+    assert (cleared, slurm.updates[-1]) == (1, "JobId=1 TimeMin=0")
 
 
 def test_a_job_that_is_requeued_after_its_end_is_still_undone(centre):
@@ -210,7 +211,7 @@ def test_a_job_that_is_requeued_after_its_end_is_still_undone(centre):
         slurm.change(1, "JobState", state)
         slurm.change(1, "Restarts", restarts)
         cycle(centre, slurm)
-    assert safety.undo(centre, slurm, "sandbox", parse_queue(slurm.listing)) == 1
+    assert safety.stop_and_undo(centre, OPERATOR, slurm, "sandbox") == (1, 0)
 
 
 @pytest.mark.parametrize(("stamp", "is_cut"), [("", True), (",restored=0", False)])

@@ -76,15 +76,15 @@ class Agent:
             safety.mend_missed_restores(self._centre, self._slurm, config.cluster, queue)
         cycle.mode, cycle.stopped = mode_of(self._centre, config), safety.why_stopped(self._centre, config.cluster)
         cycle.pending = sum(job.is_pending for job in queue.values())
-        self._close_ended(config.cluster, queue)
-        safety.reopen_requeued(self._centre, config.cluster, queue)
+        actions = self._close_ended(safety.current_actions(self._centre, config.cluster, queue), queue)
+        self._add_runtimes(config.cluster)
         if self._apply and (cycle.stopped or not cycle.mode):
-            cycle.released = safety.undo(self._centre, self._slurm, config.cluster, queue)
+            cycle.released = safety.undo(self._centre, self._slurm, actions, queue)
         if not cycle.stopped:
             self._refuse_if_unsafe(config, cycle)
             scope = self._scope(config)
-            self._follow_up(cycle, queue, scope)
-            self._predict_new(cycle, queue, scope)
+            self._follow_up(cycle, actions, queue, scope)
+            self._predict_new(cycle, set(actions["job_id"]), queue, scope)
             self._set_plans(cycle, queue)
         beat = asdict(cycle) | {"ts": time.time(), "every_s": self._centre.settings.agent_every_s}
         audit.set_fact(self._database, config.cluster, "cycle", beat)
@@ -103,16 +103,20 @@ class Agent:
         reservations_ts = site.reservation_starts_ts(self._slurm)
         return Scope(self._centre.settings, config, self._allowances[1], reservations_ts, now_ts)
 
-    def _close_ended(self, cluster: str, queue: dict[str, QueuedJob]) -> None:
-        """The real runtime comes from the queue, or from accounting if the job has left that."""
+    def _close_ended(self, actions: pd.DataFrame, queue: dict[str, QueuedJob]) -> pd.DataFrame:
+        """Returns the actions that stay open."""
         ended = []
-        for row in audit.open_actions(self._database, cluster).itertuples():
+        for row in actions.itertuples():
             if (job := queue.get(row.job_id)) and job.has_ended:
                 ran = {"start_ts": job.start_ts, "runtime_s": job.run_s if job.run_s else math.nan}
                 ended.append({"id": row.id, "is_open": False, **ran})
             elif not job and not (row.state in CHANGED_STATES and self._is_still_waiting(row.job_id)):
                 ended.append({"id": row.id, "is_open": False, "start_ts": None, "runtime_s": None})
         audit.update_actions(self._database, ended)
+        return actions[~actions["id"].isin([own["id"] for own in ended])]
+
+    def _add_runtimes(self, cluster: str) -> None:
+        """From accounting, for the jobs that left the queue before their end was seen."""
         lacking = audit.without_runtime(self._database, cluster, time.time() - WEEK_S)
         with self._database.connect() as connection:
             stored = attempts_numbered(connection, lacking["job_id"].str.extract(r"(\d+)")[0].to_numpy(float))
@@ -128,9 +132,9 @@ class Agent:
         except SlurmError as error:
             return "invalid job id" not in str(error).lower()
 
-    def _follow_up(self, cycle: Cycle, queue: dict[str, QueuedJob], scope: Scope) -> None:
+    def _follow_up(self, cycle: Cycle, actions: pd.DataFrame, queue: dict[str, QueuedJob], scope: Scope) -> None:
         """Let go of a waiting job that its owner has changed, or that has left the scope."""
-        for row in audit.open_actions(self._database, cycle.cluster).itertuples():
+        for row in actions.itertuples():
             job = queue.get(row.job_id)
             if not job or not job.is_pending or row.state == "released":
                 continue
@@ -147,8 +151,7 @@ class Agent:
             elif self._apply:
                 cycle.released += safety.release(self._centre, self._slurm, row, job, note)
 
-    def _predict_new(self, cycle: Cycle, queue: dict[str, QueuedJob], scope: Scope) -> None:
-        known = set(audit.open_actions(self._database, cycle.cluster)["job_id"])
+    def _predict_new(self, cycle: Cycle, known: set[str], queue: dict[str, QueuedJob], scope: Scope) -> None:
         new, skipped, tasks = [], Counter[str](), Counter[str]()
         for job in (job for job in queue.values() if job.is_pending):
             tasks[job.job_id.partition("_")[0]] += job.job_id in known
@@ -197,7 +200,7 @@ class Agent:
         """The jobs nearest the head of the queue first, as far as the cap allows."""
         if not self._apply:
             return
-        actions = audit.open_actions(self._database, cycle.cluster)
+        actions = audit.open_actions(self._database, cycle.cluster)  # with those that this cycle has added
         actions = actions[(actions["state"] == "predicted") & actions["arm"].isin(["agent", "dry run"])]
         due = [(row, job) for row in actions.itertuples() if (job := queue.get(row.job_id)) and job.is_pending]
         lately = audit.changes_since(self._database, cycle.cluster, time.time() - MINUTE_S)

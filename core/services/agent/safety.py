@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import pandas as pd
+
 from ...errors import JobfateError
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
@@ -46,18 +48,18 @@ def release(centre: Centre, slurm: Slurm, action: Any, job: QueuedJob, note: str
     return cleared
 
 
-def reopen_requeued(centre: Centre, cluster: str, queue: dict[str, QueuedJob]) -> None:
-    """A job that is requeued after its end still has its plan."""
+def current_actions(centre: Centre, cluster: str, queue: dict[str, QueuedJob]) -> pd.DataFrame:
+    """The open actions. A job that is requeued after its end still has its plan, so its action is reopened first."""
     for job in (job for job in queue.values() if job.is_pending and job.restarts and job.time_min_s > 0):
         for row in audit.actions_on(centre.database, cluster, job.job_id).tail(1).itertuples():
             if not row.is_open and row.state == "set" and row.predicted_s == job.time_min_s:
                 audit.update_actions(centre.database, [{"id": row.id, "is_open": True}])
+    return audit.open_actions(centre.database, cluster)
 
 
-def undo(centre: Centre, slurm: Slurm, cluster: str, queue: dict[str, QueuedJob]) -> int:
+def undo(centre: Centre, slurm: Slurm, actions: pd.DataFrame, queue: dict[str, QueuedJob]) -> int:
     """Returns how many waiting jobs were cleared. One failure does not keep the others from it."""
-    reopen_requeued(centre, cluster, queue)
-    actions, cleared, failures = audit.open_actions(centre.database, cluster), 0, []
+    cleared, failures = 0, []
     changed = {row.job_id: row for row in actions[actions["state"].isin(CHANGED_STATES)].itertuples()}
     for job in (job for job in queue.values() if job.is_pending):
         try:
@@ -101,4 +103,13 @@ def watch(centre: Centre, slurm: Slurm) -> tuple[list[str], int]:
     with suppress(JobfateError):
         audit.set_fact(centre.database, cluster, "watchdog_ts", time.time())
     must_undo = why_stopped(centre, cluster) or not mode_of(centre, config)
-    return missed, undo(centre, slurm, cluster, queue) if must_undo else 0
+    return missed, undo(centre, slurm, current_actions(centre, cluster, queue), queue) if must_undo else 0
+
+
+def stop_and_undo(centre: Centre, viewer: Viewer, slurm: Slurm, cluster: str) -> tuple[int, int]:
+    """Returns how many waiting jobs were cleared, and how many still run with a TimeMin."""
+    stop(centre, viewer, cluster, "Staff ran jobfate agent undo.")
+    queue = read_queue(slurm)
+    mend_missed_restores(centre, slurm, cluster, queue)
+    cleared = undo(centre, slurm, current_actions(centre, cluster, queue), queue)
+    return cleared, sum(job.is_running and job.time_min_s > 0 for job in queue.values())
