@@ -4,7 +4,7 @@ import re
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,11 +14,14 @@ from ...core.jobs.units import say_count, say_duration, say_share
 from ...core.readers.reading import DateOrder, ReadOptions
 from ...core.services.centre import Centre
 from ...core.services.import_reports import listed_rows
-from ...core.services.importing import ImportReport, import_file
 from ...core.services.viewer import OPERATOR
 from ..text import csv_text
 from .options import Home, Json, open_centre
 from .output import complain, note, progress_bar, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from ...core.services.importing import ImportReport
+    from ...core.services.sync import SyncReport
 
 _COUNTS = ("rows_read", "attempts_added", "attempts_updated", "rows_rejected")
 _ROWS_NAMED = 5
@@ -45,6 +48,8 @@ def import_files(
     home: Home = None,
 ) -> None:
     """Import accounting, node lists or downtime. Each file is imported whole or not at all."""
+    from ...core.services.importing import import_file
+
     centre = open_centre(home)
     zone = zone_named(timezone) if timezone else centre.zone()
     options = ReadOptions(
@@ -77,13 +82,9 @@ def _mapping(pairs: list[str]) -> dict[str, str]:
     return {theirs.strip(): ours.strip() for theirs, _, ours in split}
 
 
-def _tell(centre: Centre, report: ImportReport, quietly: bool) -> None:
+def _tell(centre: Centre, report: "ImportReport", quietly: bool) -> None:
     if not quietly:
-        say(
-            f"{report.source} ({report.form}): {say_count(report.rows_read, 'row')} read, "
-            f"{say_count(report.attempts_added, 'attempt')} added, {report.attempts_updated:,} updated, "
-            f"{say_count(report.rows_rejected, 'row')} rejected."
-        )
+        say(f"{report.source} ({report.form}): {report.counts}.")
     if report.mapping and report.form != "sacct text":
         guesses = ", ".join(f"{theirs}={ours or 'ignore'}" for theirs, ours in report.mapping.items())
         note(f"The columns were read as {guesses}. Correct that with --map THEIRS=OURS.")
@@ -114,27 +115,30 @@ def sync(
         try:
             with progress_bar() as progress:
                 report = sync(centre, OPERATOR, since_ts, progress)
+            since_ts = None
+            _tell_sync(report, as_json)
+            if every_s is None:
+                return
+            if check_is_due(centre):
+                start_task(centre, OPERATOR, "retrain", {})
+            failures, pause_s = 0, every_s
         except JobfateError as error:
             if every_s is None:
                 raise
             failures += 1
             pause_s = max(every_s, min(every_s * 2 ** min(failures, 20), _LONGEST_BACK_OFF_S))
             complain(f"{error} Trying again in {say_duration(pause_s)}.")
-            time.sleep(pause_s)
-            continue
-        for warning in report.warnings:
-            note(warning)
-        if as_json:
-            say_json(asdict(report))
-        else:
-            added = say_count(report.attempts_added, "attempt")
-            say(f"{report.cluster} (Slurm {report.slurm_version}): {added} added, {report.attempts_updated:,} updated.")
-        if every_s is None:
-            return
-        if check_is_due(centre):
-            start_task(centre, OPERATOR, "retrain", {})
-        since_ts, failures = None, 0
-        time.sleep(every_s)
+        time.sleep(pause_s)
+
+
+def _tell_sync(report: "SyncReport", as_json: bool) -> None:
+    for warning in report.warnings:
+        note(warning)
+    if as_json:
+        say_json(asdict(report))
+    else:
+        added = say_count(report.attempts_added, "attempt")
+        say(f"{report.cluster} (Slurm {report.slurm_version}): {added} added, {report.attempts_updated:,} updated.")
 
 
 def _interval_s(text: str) -> float:

@@ -47,6 +47,13 @@ class ImportReport:
     mapping: dict[str, str | None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def counts(self) -> str:
+        return (
+            f"{say_count(self.rows_read, 'row')} read, {say_count(self.attempts_added, 'attempt')} added, "
+            f"{self.attempts_updated:,} updated, {say_count(self.rows_rejected, 'row')} rejected"
+        )
+
 
 @dataclass
 class Preview:
@@ -73,7 +80,7 @@ def import_file(
     name = name or ("standard input" if str(path) == "-" else path.name)
     name = name.encode(errors="replace").decode()  # a file name need not be UTF-8
     with _opened(centre, path, name) as source:
-        reading = read(source, with_site_zone(centre, options))
+        reading = read(source, _with_site_zone(centre, options))
         if reading.holds_whole_jobs and str(path) != "-":
             reading.suggested_cluster = name.partition(".swf")[0]
         return store_reading(
@@ -91,7 +98,7 @@ def preview_file(centre: Centre, viewer: Viewer, path: Path, options: ReadOption
     reading, preview = Reading(), Preview()
     try:
         with open_source(path, centre.settings.max_import_gb * 1e9) as source:
-            reading = read(source, with_site_zone(centre, options))
+            reading = read(source, _with_site_zone(centre, options))
             if batch := next(reading.batches, None):
                 preview.rows, preview.problems = batch.attempts, batch.problems
     except InputError as error:
@@ -107,7 +114,7 @@ def preview_file(centre: Centre, viewer: Viewer, path: Path, options: ReadOption
     )
 
 
-def with_site_zone(centre: Centre, options: ReadOptions) -> ReadOptions:
+def _with_site_zone(centre: Centre, options: ReadOptions) -> ReadOptions:
     """The options, with the configured zone where they name none."""
     return replace(options, timezone=options.timezone or centre.settings.timezone)
 

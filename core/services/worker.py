@@ -30,11 +30,7 @@ def _import(centre: Centre, arguments: dict[str, Any], progress: Progress) -> st
         report = import_file(centre, OPERATOR, path, options, progress, arguments["name"])
     finally:
         shutil.rmtree(path.parent, ignore_errors=True)
-    return (
-        f"{report.source}: {say_count(report.rows_read, 'row')} read, "
-        f"{say_count(report.attempts_added, 'attempt')} added, {report.attempts_updated:,} updated, "
-        f"{say_count(report.rows_rejected, 'row')} rejected."
-    )
+    return f"{report.source}: {report.counts}."
 
 
 def _train(centre: Centre, _arguments: dict[str, Any], progress: Progress) -> str:

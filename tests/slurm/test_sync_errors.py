@@ -7,12 +7,14 @@ import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from jobfate.core.errors import JobfateError
 from jobfate.core.jobs.periods import Period, union
 from jobfate.core.services import sync as service
+from jobfate.core.services import training
 from jobfate.core.services.sync import OVERLAP_S, RETRY_AFTER_S, sync
 from jobfate.core.services.viewer import OPERATOR
 from jobfate.core.slurm.client import SlurmError
@@ -185,3 +187,13 @@ def test_every_outlives_a_failed_round(fake, centre, monkeypatch):
             assert process.stdout.readline().startswith("alpha (Slurm 24.05.1)")
         finally:
             process.terminate()
+
+
+def test_every_outlives_a_database_that_fails_after_a_round(fake, centre, monkeypatch):
+    check_is_due = mock.Mock(side_effect=[JobfateError("The database failed."), SystemExit(0)])
+    monkeypatch.setattr(training, "check_is_due", check_is_due)
+
+    done = run_jobfate("sync", "--every=0.01s", "--home", centre.home)
+
+    assert (done.returncode, check_is_due.call_count) == (0, 2)
+    assert "The database failed. Trying again" in done.stderr
