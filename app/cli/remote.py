@@ -2,13 +2,10 @@
 
 import json
 import os
-import urllib.error
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
 from platformdirs import user_config_path
@@ -16,15 +13,12 @@ from platformdirs import user_config_path
 from ...core.errors import InputError, JobfateError
 from ...core.store.files import write_private
 
+if TYPE_CHECKING:
+    from urllib.error import HTTPError
+    from urllib.request import OpenerDirector
+
 _TIMEOUT_S = 120
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The token would go along."""
-
-    def redirect_request(self, *_arguments: Any, **_options: Any) -> None:
-        return None
 
 
 @dataclass(frozen=True)
@@ -43,20 +37,35 @@ class Server:
             raise InputError(f"There is no token for {self.url}. Run jobfate login {self.url}, or set JOBFATE_TOKEN.")
 
     def get(self, path: str, parameters: Mapping[str, object]) -> Any:
+        from http.client import HTTPException
+        from urllib.error import HTTPError
+        from urllib.request import Request
+
         query = urlencode({name: value for name, value in parameters.items() if value is not None}, doseq=True)
         address = f"{self.url.rstrip('/')}/api/v1/{path}?{query}"
-        request = urllib.request.Request(address, headers={"Authorization": f"Bearer {self.token}"})
-        direct = [urllib.request.ProxyHandler({})] * (urlsplit(self.url).hostname in _LOOPBACK)
+        request = Request(address, headers={"Authorization": f"Bearer {self.token}"})
         try:
-            with urllib.request.build_opener(_NoRedirects, *direct).open(request, timeout=_TIMEOUT_S) as response:
+            with self._opener().open(request, timeout=_TIMEOUT_S) as response:
                 return json.load(response)
-        except urllib.error.HTTPError as error:
+        except HTTPError as error:
             raise self._refusal(error) from error
         except (OSError, ValueError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             raise JobfateError(f"{self.url} gave no answer of jobfate's: {cause}. Check the address.") from error
 
-    def _refusal(self, error: urllib.error.HTTPError) -> JobfateError:
+    def _opener(self) -> "OpenerDirector":
+        from urllib.request import HTTPRedirectHandler, ProxyHandler, build_opener
+
+        class NoRedirects(HTTPRedirectHandler):
+            """The token would go along."""
+
+            def redirect_request(self, *_arguments: Any, **_options: Any) -> None:
+                return None
+
+        is_local = urlsplit(self.url).hostname in _LOOPBACK
+        return build_opener(NoRedirects, ProxyHandler({} if is_local else None))
+
+    def _refusal(self, error: "HTTPError") -> JobfateError:
         try:
             detail = str(json.load(error)["detail"])
         except (ValueError, KeyError, TypeError):
