@@ -9,6 +9,7 @@ import typer
 
 from ...core.errors import InputError
 from ...core.jobs.clock import say_day
+from ...core.services import tokens
 from ...core.services.viewer import OPERATOR, Viewer
 from ...core.settings import default_home
 from .options import Home, open_centre
@@ -50,13 +51,11 @@ def restore(
 
 def token(
     user: Annotated[str | None, typer.Argument(metavar="[USER]", help="Without one, list who has a token.")] = None,
-    days: Annotated[float, typer.Option(help="How long it lasts.")] = 90,
+    days: Annotated[float, typer.Option(help="How long it lasts.")] = tokens.DEFAULT_DAYS,
     revoke: Annotated[bool, typer.Option("--revoke", help="End the user's token.")] = False,
     home: Home = None,
 ) -> None:
     """Print a new API token for a user, in place of their last."""
-    from ...core.services import tokens
-
     centre = open_centre(home)
     if user is None:
         rows = (

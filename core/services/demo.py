@@ -9,22 +9,19 @@ from ..errors import InputError
 from ..readers.reading import ReadOptions
 from ..store import catalog
 from ..store.files import file_lock
-from .centre import DEMO_MARKER, Centre, Progress, no_progress
+from .centre import DEMO_MARKER, Centre, Progress, made_home, no_progress
 from .importing import import_file
 from .viewer import OPERATOR
 
 _FINISHED = "The jobs in this home are synthetic. Delete the folder to have them made again.\n"
 
 
-def demo_home(home: Path) -> Path:
-    return home.expanduser() / "demo"
-
-
 def open_demo(home: Path, progress: Progress = no_progress, scale: float = 1) -> Centre:
     """The demo that belongs to a home, made first if need be. It never touches the home's data."""
-    folder, marker = demo_home(home), demo_home(home) / DEMO_MARKER
-    home.expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
-    with file_lock(home.expanduser() / "locks" / "demo"):
+    home = made_home(home)
+    folder = home / "demo"
+    marker = folder / DEMO_MARKER
+    with file_lock(home / "locks" / "demo"):
         if marker.exists() and marker.read_text():
             return Centre(folder)
         if marker.exists():  # its making was interrupted

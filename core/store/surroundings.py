@@ -10,20 +10,9 @@ JOB_NUMBERS_AROUND = 50_000
 
 _MOST_ROWS = 5000
 _COLUMNS = (
-    *(
-        "job_id",
-        "job_number",
-        "user",
-        "account",
-        "name",
-        "partition",
-        "state",
-        "started",
-        "is_last",
-        "node_list",
-        "nodes",
-    ),
-    *("cpus", "submit_ts", "eligible_ts", "start_ts", "end_ts", "elapsed_s", "limit_s", "req_mem_mb"),
+    *("job_id", "job_number", "user", "account", "name", "partition", "state", "started", "is_last"),
+    *("node_list", "nodes", "cpus", "submit_ts", "eligible_ts", "start_ts", "end_ts"),
+    *("elapsed_s", "limit_s", "req_mem_mb"),
 )
 
 
