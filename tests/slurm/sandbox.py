@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("slurm-sandbox")
@@ -61,6 +62,15 @@ class Sandbox:
         """Change the accounting database behind Slurm's back, as to move jobs into the past."""
         socket = f"--socket={self.folder}/private/mariadb.sock"
         return self.run("mariadb", "--no-defaults", socket, "-N", "slurm_acct_db", "-e", statement)
+
+    @contextmanager
+    def outage(self):
+        """slurmctld is down meanwhile."""
+        self.run(SCRIPT, "outage", self.folder)
+        try:
+            yield
+        finally:
+            self.run(SCRIPT, "recover", self.folder)
 
     def cancel_all(self):
         if job_ids := set(self.run("squeue", "--all", "--noheader", "--format=%F").split()):

@@ -120,3 +120,27 @@ def test_at_the_first_missed_restore_the_watchdog_mends_it_and_the_agent_stops(s
     run_jobfate("agent", "resume")
     assert run_jobfate("agent", "--apply", "--once").returncode == 1
     assert "did not give" in run_jobfate("agent", "check").stdout
+
+
+def test_the_agent_outlives_an_outage_of_slurmctld_and_forgets_nothing(slurm, home, prolog, tmp_path, monkeypatch):
+    # Slurm's commands would go on trying for ten seconds each.
+    (impatient := tmp_path / "slurm.conf").write_text(f"{slurm.conf.read_text()}MessageTimeout=2\n")
+    monkeypatch.setenv("SLURM_CONF", str(impatient))
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    before, log = slurm.submit("true", HOUR_LONG, "--hold"), tmp_path / "agent.log"
+    with (
+        log.open("w") as output,
+        subprocess.Popen([JOBFATE, "agent", "--apply"], stdout=output, stderr=output) as agent,
+    ):
+        try:
+            wait_until(lambda: "1 changed" in log.read_text(), "the first plan")
+            with slurm.outage():
+                wait_until(lambda: "Trying again" in log.read_text(), "a failed cycle")
+                assert "when slurmctld answers" in run_jobfate("agent", "undo").stderr
+            after = slurm.submit("true", HOUR_LONG, "--hold")
+            wait_until(lambda: log.read_text().count("1 changed") == 2, "the second plan")
+        finally:
+            agent.kill()
+    actions = record.actions(Centre(home), OPERATOR, "sandbox").set_index("job_id")
+    assert actions.loc[[before, after], ["state", "is_open"]].to_numpy().tolist() == [["set", True]] * 2
+    assert "Cleared 2 waiting jobs" in run_jobfate("agent", "undo").stdout

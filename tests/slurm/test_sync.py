@@ -9,9 +9,11 @@ from datetime import UTC, datetime
 import pytest
 
 from jobfate.core.jobs.filters import JobFilter
+from jobfate.core.services import sync as service
 from jobfate.core.services.overview import summary
 from jobfate.core.services.sync import sync
 from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.slurm.client import SlurmError
 from jobfate.core.store import catalog
 from tests.slurm.sandbox import CPUS_A_NODE, NODES, wait_until
 from tests.support import HOUR, JOBFATE, jobs_in
@@ -184,3 +186,15 @@ def test_allocated_cpu_time_agrees_with_sreport(slurm, centre):
     ours = summary(centre, OPERATOR, JobFilter(since_ts=since_ts, until_ts=until_ts))
     assert reported_s == 1234 + 3 * 7221 + 6 * 777 + 2 * 1799
     assert ours.cpu_hours * HOUR == pytest.approx(reported_s, abs=0.5)
+
+
+def test_an_outage_of_slurmctld_is_an_error_and_the_next_sync_makes_it_good(slurm, centre, monkeypatch):
+    monkeypatch.setattr(service, "RETRY_AFTER_S", ())
+    job_id = slurm.submit("true", "--hold")
+    slurm.wait_for(job_id, "PENDING")
+
+    with slurm.outage(), pytest.raises(SlurmError, match="Unable to contact slurm controller"):
+        sync(centre, OPERATOR)
+
+    assert not centre.data(OPERATOR).coverage
+    assert outcomes(centre, job_id) == {job_id: "pending"}
