@@ -13,10 +13,10 @@ import sqlalchemy as sa
 from ..analysis.coverage import CoverageEstimate
 from ..errors import InputError, JobfateError
 from ..jobs.machine import Machine
-from ..jobs.schema import UNNAMED_CLUSTER, as_attempts
+from ..jobs.schema import UNNAMED_CLUSTER
 from ..jobs.units import say_count
 from ..readers.detect import read
-from ..readers.reading import Batch, Problem, Reading, ReadOptions
+from ..readers.reading import Batch, Problem, Reading, ReadOptions, no_attempts
 from ..readers.source import Source, open_source
 from ..store import catalog
 from ..store.machine import save_machine
@@ -47,6 +47,13 @@ class ImportReport:
     mapping: dict[str, str | None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def counts(self) -> str:
+        return (
+            f"{say_count(self.rows_read, 'row')} read, {say_count(self.attempts_added, 'attempt')} added, "
+            f"{self.attempts_updated:,} updated, {say_count(self.rows_rejected, 'row')} rejected"
+        )
+
 
 @dataclass
 class Preview:
@@ -73,7 +80,7 @@ def import_file(
     name = name or ("standard input" if str(path) == "-" else path.name)
     name = name.encode(errors="replace").decode()  # a file name need not be UTF-8
     with _opened(centre, path, name) as source:
-        reading = read(source, with_site_zone(centre, options))
+        reading = read(source, _with_site_zone(centre, options))
         if reading.holds_whole_jobs and str(path) != "-":
             reading.suggested_cluster = name.partition(".swf")[0]
         return store_reading(
@@ -91,7 +98,7 @@ def preview_file(centre: Centre, viewer: Viewer, path: Path, options: ReadOption
     reading, preview = Reading(), Preview()
     try:
         with open_source(path, centre.settings.max_import_gb * 1e9) as source:
-            reading = read(source, with_site_zone(centre, options))
+            reading = read(source, _with_site_zone(centre, options))
             if batch := next(reading.batches, None):
                 preview.rows, preview.problems = batch.attempts, batch.problems
     except InputError as error:
@@ -107,7 +114,7 @@ def preview_file(centre: Centre, viewer: Viewer, path: Path, options: ReadOption
     )
 
 
-def with_site_zone(centre: Centre, options: ReadOptions) -> ReadOptions:
+def _with_site_zone(centre: Centre, options: ReadOptions) -> ReadOptions:
     """The options, with the configured zone where they name none."""
     return replace(options, timezone=options.timezone or centre.settings.timezone)
 
@@ -217,7 +224,6 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 def _place_orphans(stage: Staging, orphans: list[pd.DataFrame]) -> list[Problem]:
     """In a sorted file, a step's job may come in a later batch."""
-    no_rows = as_attempts(pd.DataFrame({"line": []}))
     return [
         Problem(
             step.line,
@@ -227,7 +233,7 @@ def _place_orphans(stage: Staging, orphans: list[pd.DataFrame]) -> list[Problem]
         )
         for steps in orphans
         if len(steps)
-        for step in stage.add(no_rows, steps).itertuples()
+        for step in stage.add(no_attempts(), steps).itertuples()
     ]
 
 

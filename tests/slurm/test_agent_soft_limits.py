@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -133,6 +134,20 @@ def test_nothing_is_forgotten_while_slurmctld_is_down_and_losing_the_setting_und
     assert slurm.updates == ["JobId=1 TimeMin=1", "JobId=1 TimeMin=0"]
 
 
+def test_a_proof_that_arrives_during_a_cycle_never_leads_to_a_plan_without_its_mark(centre, monkeypatch):
+    def check_ends_meanwhile(*_):
+        audit.set_fact(centre.database, "sandbox", "proof", {"of": "/etc/prolog on (22, 5)", "ts": time.time()})
+        return 0
+
+    slurm = CapturedSlurm(waiting(1))
+    slurm.answers["config"] = "ClusterName = sandbox\nSLURM_VERSION = 22.05.8\nPrologSlurmctld = /etc/prolog"
+    slurm.answers["user"] = "Administrator"
+    monkeypatch.setattr(safety, "undo", check_ends_meanwhile)
+    with suppress(UnsafeError):
+        cycle(centre, slurm)
+    assert slurm.updates == []
+
+
 def test_only_one_agent_acts(centre):
     with only_agent(centre, CapturedSlurm(), True), pytest.raises(JobfateError, match="Another agent"):
         only_agent(Centre(centre.home), CapturedSlurm(), True).__enter__()
@@ -186,7 +201,8 @@ def test_a_plan_that_is_newer_than_the_listing_is_undone_too(centre):
     slurm = CapturedSlurm(waiting(1))
     stale = parse_queue(slurm.listing)
     cycle(centre, slurm)
-    assert (safety.undo(centre, slurm, "sandbox", stale), slurm.updates[-1]) == (1, "JobId=1 TimeMin=0")
+    cleared = safety.undo(centre, slurm, safety.current_actions(centre, "sandbox", stale), stale)
+    assert (cleared, slurm.updates[-1]) == (1, "JobId=1 TimeMin=0")
 
 
 def test_a_job_that_is_requeued_after_its_end_is_still_undone(centre):
@@ -195,7 +211,7 @@ def test_a_job_that_is_requeued_after_its_end_is_still_undone(centre):
         slurm.change(1, "JobState", state)
         slurm.change(1, "Restarts", restarts)
         cycle(centre, slurm)
-    assert safety.undo(centre, slurm, "sandbox", parse_queue(slurm.listing)) == 1
+    assert safety.stop_and_undo(centre, OPERATOR, slurm, "sandbox") == (1, 0)
 
 
 @pytest.mark.parametrize(("stamp", "is_cut"), [("", True), (",restored=0", False)])
