@@ -42,7 +42,8 @@ use = utilization(visit.centre, visit.viewer, shown, resource)
 noun = "nodes" if resource == "nodes" else RESOURCE_LABELS[resource]
 with headline:
     answer(
-        f"These jobs held {say_share(use.share, 1)} of {say_amount(use.capacity)} {noun} ({use.source})."
+        f"{'In the time shown, these' if region else 'These'} jobs held "
+        f"{say_share(use.share, 1)} of {say_amount(use.capacity)} {noun} ({use.source})."
         if known(use.share)
         else f"The data does not tell what share of the {noun} was in use in this period."
     )

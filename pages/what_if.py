@@ -45,7 +45,10 @@ with explaining_refusal(), st.spinner("Calibrating the machine and replaying the
     result = whatif.simulate(*visit.asking, scenario)
     beside = {other: whatif.simulate(*visit.asking, own).scenario for other, own in others.items()}
 if result.scenario.jobs_saved_at_most:
-    with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
+    with (
+        st.expander("How many timeouts more time would save is an estimate", icon=":material/help:"),
+        st.container(horizontal=True, wrap=False, vertical_alignment="center"),
+    ):
         explanation = st.container(width="stretch")
         if (assumed := picker.assumed(scenario)) != scenario:
             result = whatif.simulate(*visit.asking, assumed)

@@ -98,7 +98,9 @@ def _heeding(advised: Advice, found: Verdict) -> Advice:
     short_of = {"timeout": "time", "out_of_memory": "mem"}.get(found.cause)
     if not (short_of or found.options):
         return advised
-    options = {name: value for name, value in advised.options.items() if name != short_of} | found.options
+    options = advised.options | found.options
+    if short_of and short_of not in found.options:
+        options.pop(short_of, None)
     notes = [" ".join([found.sentence, *found.advice]), *(advised.notes if advised.options else ())]
     if short_of in found.options and short_of in advised.options:
         amount_in = parse_time_s if short_of == "time" else parse_memory_mb

@@ -132,10 +132,9 @@ def test_a_running_jobs_wait_counts_in_both(tmp_path):
 def test_the_gauges_are_the_overviews_last_30_days(centre, api):
     families = text_string_to_metric_families(api.get("/metrics").text)
     gauges = {family.name: family.samples[0].value for family in families}
-    success, use, wait, _ = (card.proto.delta_description for card in page(centre, "overview", {}).metric)
-    assert success == f"to {say_share(gauges['jobfate_success_ratio'], 1)}"
-    assert use == f"to {say_share(gauges['jobfate_utilization_ratio'], 1)}"
-    assert wait == f"to {say_duration(gauges['jobfate_median_wait_seconds'])}"
+    shown = re.findall(r"Last 30 days: \*\*(.*?)\*\*", text_of(page(centre, "overview", {})))
+    shares = [say_share(gauges[f"jobfate_{name}_ratio"], 1) for name in ("success", "utilization")]
+    assert shown[:3] == [*shares, say_duration(gauges["jobfate_median_wait_seconds"])]
 
 
 def test_a_scenario(centre):
