@@ -81,6 +81,7 @@ def summary(question: Question) -> Summary:
     (centre, viewer, chosen), found = question.asking, overview.summary(*question.asking)
     use = found.utilization
     warnings = [w for name in centre.data(viewer).clusters(chosen) for w in inventory.quality(centre, viewer, name)]
+    warnings = [*inventory.unknown_names(*question.asking), *warnings]
     capacity = {"utilization": use.share, "capacity_cpus": use.capacity, "capacity_source": use.source}
     document: Summary = plain(asdict(found) | capacity | {"warnings": warnings})
     return document

@@ -95,7 +95,7 @@ class Settings(BaseSettings):
     agent_control_share: float = Field(0, ge=0, le=1, description="Of users or days, left alone as a control.")
     agent_control_by: Literal["users", "days"] = Field("users", description="`users` or `days`.")
     dask_scheduler: str | None = Field(None, description="The address of a Dask cluster for [searches](recommend.md).")
-    slurm_timeout_s: float = Field(600, gt=0, description="How long one Slurm command may take.")
+    slurm_timeout_s: float = Field(600, gt=0, description="How long one of sync's Slurm commands may take.")
 
     @field_validator("timezone")
     @classmethod

@@ -52,6 +52,11 @@ def _question(
     until: Annotated[str | None, Query(description="Likewise; it is left out.")] = None,
 ) -> Question:
     centre, viewer = request.app.state.centre, request.app.state.access.viewer_of(request)
+    # A misspelt filter would otherwise give the whole centre's figures.
+    declared = request.app.openapi()["paths"][request.scope["route"].path]["get"]["parameters"]
+    taken = [parameter["name"] for parameter in declared if parameter["in"] == "query"]
+    if unknown := set(request.query_params) - set(taken):
+        raise InputError(f"There is no parameter {min(unknown)[:40]!r}. Choose from {', '.join(taken)}.")
     fields = {"cluster": cluster, "user": user, "account": account, "partition": partition, "domain": domain}
     return Question(centre, viewer, JobFilter.as_typed(centre.zone(), since, until, **fields))
 

@@ -63,6 +63,8 @@ def _advice(source: Source, request: Request | None, job: str | None, risk: floa
     subject = (
         replace(request, user=request.user or getpass.getuser()) if request else one_job(*question.asking, str(job))[0]
     )
+    if request and not request.user:
+        note(f"The script is taken to be {getpass.getuser()}'s. For someone else's, add --user NAME.")
     ensure_model(question.centre)
     return documents.advice(question, subject, risk)
 

@@ -31,6 +31,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "domains": data.domains,
     "jobs": questions.jobs,
     "summary": questions.summary,
+    "findings": questions.findings,
     "why": questions.why,
     "advise": advice.advise,
     "train": models.train,

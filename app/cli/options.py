@@ -51,15 +51,19 @@ class Source:
         return Question(centre, OPERATOR, JobFilter.as_typed(centre.zone(), self.since, self.until, **self.names))
 
 
+def note_if_empty(question: Question) -> None:
+    centre = question.centre
+    if centre.data(question.viewer).jobs.empty:
+        demo = f" For the demo's, add --home {centre.home / 'demo'}." if (centre.home / "demo").is_dir() else ""
+        note(f"There are no jobs in {centre.home} yet. Run jobfate import FILE, or jobfate sync.{demo}")
+
+
 def note_unknown_names(question: Question) -> None:
-    """A misspelt name would otherwise just give an empty answer."""
-    data = question.centre.data(question.viewer)
-    if data.jobs.empty:
-        note(f"There are no jobs in {question.centre.home} yet. Run jobfate import FILE, or jobfate sync.")
-        return
-    for field in _FIELDS:
-        for name in set(getattr(question.chosen, field)) - set(data.values(field)):
-            note(f"No job has the {field} {name!r}.")
+    from ...core.services.inventory import unknown_names
+
+    note_if_empty(question)
+    for warning in unknown_names(*question.asking):
+        note(warning)
 
 
 def use_home(home: Path | None) -> None:

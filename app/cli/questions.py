@@ -1,4 +1,4 @@
-"""`jobs`, `summary` and `why`."""
+"""`jobs`, `summary`, `findings` and `why`."""
 
 import sys
 from pathlib import Path
@@ -16,7 +16,7 @@ from ...core.jobs.units import known, say_duration
 from .. import documents
 from ..question import Question
 from ..text import csv_text
-from .options import Json, Source, asks_about_jobs, asks_here_or_there, note_unknown_names
+from .options import Json, Source, asks_about_jobs, asks_here_or_there, note_if_empty, note_unknown_names
 from .output import note, say, say_json, say_table
 
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="Such as 4123456, 4123456_7 or slurm-4123456.out.")]
@@ -27,13 +27,18 @@ _TASKS_SHOWN = 8
 
 @asks_about_jobs
 def jobs(
-    question: Question, as_csv: Annotated[bool, typer.Option("--csv", help="Print every attempt as CSV.")] = False
+    question: Question,
+    outcome: Annotated[list[str] | None, typer.Option(help="Only this one, such as timeout. Can be repeated.")] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print every attempt as CSV.")] = False,
 ) -> None:
     """List the latest attempts."""
     from ...core.services.job_list import JobSearch, export, latest
 
+    if unknown := set(outcome or ()) - set(OUTCOME_LABELS):
+        raise InputError(f"There is no outcome {min(unknown)!r}. Choose from {', '.join(OUTCOME_LABELS)}.")
     note_unknown_names(question)
-    centre, viewer, search = question.centre, question.viewer, JobSearch(question.chosen)
+    centre, viewer = question.centre, question.viewer
+    search = JobSearch(question.chosen.narrowed("outcome", tuple(outcome or ())))
     if as_csv:
         for at, page in enumerate(export(centre, viewer, search)):
             sys.stdout.write(csv_text(page, header=not at))
@@ -62,7 +67,7 @@ def summary(question: Question, as_json: Json = False) -> None:
     from ...core.services import overview
     from ..words.summary import summary_rows
 
-    note_unknown_names(question)
+    note_if_empty(question)
     found = documents.summary(question)
     for warning in found["warnings"]:
         note(warning)
@@ -70,6 +75,23 @@ def summary(question: Question, as_json: Json = False) -> None:
         say_json(found)
     else:
         say_table(summary_rows(overview.summary(*question.asking)))
+
+
+@asks_about_jobs
+def findings(question: Question, as_json: Json = False) -> None:
+    """What needs attention, weightiest first: hours lost, idle gaps, bursts, loose limits and suspect nodes."""
+    from ...core.services import inventory, overview
+
+    note_unknown_names(question)
+    found = overview.attention(*question.asking) if inventory.matches(*question.asking) else []
+    if as_json:
+        say_json({"findings": [{"topic": own.topic, "headline": own.headline, "detail": own.detail} for own in found]})
+        return
+    for rank, finding in enumerate(found, 1):
+        say(f"{rank}. {finding.headline}", "bold")
+        say(f"   {finding.detail}")
+    if not found:
+        say("Nothing stands out in these jobs.")
 
 
 @asks_here_or_there

@@ -20,6 +20,8 @@ def corrected_script(script: str, options: dict[str, str]) -> None:
     if not (diff := script_diff(script, options, "your script")):
         st.caption("Your script asks for this already.")
         return
+    if "signal" in options and "trap" not in script:
+        st.warning("Add the trap before you submit this, or the signal kills the job.", icon=":material/warning:")
     st.code(diff, language="diff")
     corrected = with_options(script, options)
     st.download_button("The corrected script", corrected, "job.sh", on_click="ignore", icon=":material/download:")

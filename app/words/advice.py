@@ -16,6 +16,9 @@ def advice_headline(found: Advised) -> str:
 
 def advice_notes(found: Advised) -> list[str]:
     waits = {found.advice.limit_s: found.wait_as_advised_s, found.request.limit_s: found.wait_as_asked_s}
+    # Where shorter limits waited longer, that tells of who asked for them, and not of the limit.
+    if (found.advice.limit_s - found.request.limit_s) * (found.wait_as_advised_s - found.wait_as_asked_s) < 0:
+        del waits[found.request.limit_s]
     told = [
         f"{say_duration(wait_s)} with about {say_duration(limit_s)}"
         for limit_s, wait_s in waits.items()

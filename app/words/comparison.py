@@ -9,7 +9,7 @@ from ...core.analysis.contrast import FEWEST_WEEKS, Contrast
 from ...core.jobs.classes import CLASS_LABELS, Classes
 from ...core.jobs.clock import say_period
 from ...core.jobs.units import known, say_count, say_duration, say_share
-from ...core.services.compare import Compared, Sides
+from ...core.services.compare import CLASS_MEASURES, Compared, Sides
 from .cells import NOTHING, say_signed
 
 LABELS = {name: measure.label for name, measure in MEASURES.items()} | {"utilization": "Utilization"}
@@ -67,7 +67,9 @@ def _judgement(name: str, found: Contrast) -> str:
 
 def headline(result: Compared) -> str:
     sides, measures = result.sides, result.measures
-    if not any(known(found.lower) for found in measures.values()):
+    if not any(known(found.lower) for name, found in measures.items() if name in MEASURES):
+        if measures["success_rate"].matched_share == 0:
+            return "This data cannot tell: no job on one side has its like on the other."
         return f"This data cannot tell: that takes {FEWEST_WEEKS} weeks on each side, with like jobs of several users."
     clear: dict[str, list[str]] = {}
     for name, found in measures.items():
@@ -78,7 +80,8 @@ def headline(result: Compared) -> str:
         return f"No clear {noun}: users and weeks differ by as much anyway."
     whose = f"for {sides.labels[1]} than for {sides.labels[0]}" if sides.field else "than before"
     sentences = [f"Clearly {judgement} {whose}: {' and '.join(moved)}." for judgement, moved in clear.items()]
-    unclear = [LABELS[name].lower() for name in ("success_rate", "mean_wait_s") if not measures[name].is_clear]
+    judged = [name for name in CLASS_MEASURES if known(measures[name].lower)]
+    unclear = [LABELS[name].lower() for name in judged if not measures[name].is_clear]
     return " ".join([*sentences, *([f"No clear {noun} in {' or '.join(unclear)}."] if unclear else [])])
 
 
@@ -114,9 +117,10 @@ def column_names(sides: Sides) -> list[str]:
 
 def notes(result: Compared, zone: ZoneInfo) -> list[str]:
     sides = result.sides
+    periods = ["" if sides.field else f", {say_period(own.window, zone)}" for own in sides.filters]
     found = [
-        f"{label}: {say_count(jobs, 'job')}{'' if sides.field else f', {say_period(own.window, zone)}'}."
-        for label, jobs, own in zip(sides.labels, result.jobs, sides.filters, strict=True)
+        f"{label}: {say_count(jobs, 'job')} that ran and ended{period}."
+        for label, jobs, period in zip(sides.labels, result.jobs, periods, strict=True)
     ]
     if (matched := result.measures["success_rate"].matched_share) < _LEAST_MATCHED_SHARE:
         found.append(f"Only {say_share(matched)} of the jobs have their like on the other side.")

@@ -11,7 +11,7 @@ import pandas as pd
 from ..jobs.arrays import floats, weighted_median
 from ..jobs.clock import DAY_S, HOUR_S
 from ..jobs.outcomes import UNFINISHED_STATES
-from ..jobs.periods import Period, outside, union
+from ..jobs.periods import Period, outside, union, within
 
 _FEW_ATTEMPTS = 200
 _SILENCE_S = 7 * DAY_S
@@ -80,7 +80,9 @@ def covered_periods(recorded: pd.DataFrame, jobs: pd.DataFrame) -> list[Period]:
 
     ended_only = union(of(Basis.ENDED_ONLY), _BRIDGE_S)
     ends_ts = {period.end_ts for period in ended_only}
-    joined = union([*ended_only, *of(Basis.INFERRED, Basis.SYNCED)], _BRIDGE_S)
+    # Slurm answers "no jobs" for the time before a cluster existed, too.
+    synced = within(of(Basis.SYNCED), Period(np.nan_to_num(jobs["arrived_ts"].min(), nan=np.inf), np.inf))
+    joined = union([*ended_only, *of(Basis.INFERRED), *synced], _BRIDGE_S)
     trimmed = [_without_tail(p, jobs) if p.end_ts in ends_ts else p for p in joined]
     covered = union([*trimmed, *of(Basis.CONFIRMED)])
     return [part for period in covered for part in outside(of(Basis.EXCLUDED), period)]

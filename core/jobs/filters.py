@@ -39,7 +39,9 @@ class JobFilter:
             until_ts=parse_moment(until, zone) if until else math.inf,
         )
         if chosen.window.length_s <= 0:
-            raise InputError("--until must be later than --since. For one whole day, give the next day.")
+            raise InputError(
+                "The end, until, must be later than the start, since. For one whole day, give the next day."
+            )
         return chosen
 
     @property

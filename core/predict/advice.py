@@ -19,6 +19,7 @@ FEWEST_OWN_JOBS = 5
 _MARGIN = 1.1
 _MOST_DOUBLINGS = 2
 _FILLING_SHARE = 0.5
+_PEAKS_HEEDED = 8
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ def advise(model: Model, jobs: pd.DataFrame, like: int, request: Request, bounds
     own_jobs = round(float(np.expm1(features["user.count"].iloc[0])))
     if own_jobs < FEWEST_OWN_JOBS or model.jobs < FEWEST_JOBS:
         return Advice({}, [too_little_history(own_jobs)])
-    memory, notes = _memory(model, features, request, bounds, risk)
-    if not features["same_name.count"].iloc[0]:
+    memory, notes = _memory(model, features, request, bounds, risk, _recent_peak_mb(jobs, like, request))
+    if request.name and not features["same_name.count"].iloc[0]:
         notes.append("No job of yours has had this name, so this rests on your other jobs.")
 
     curve = model.runtime.predict(features.to_numpy())
@@ -90,7 +91,7 @@ def advise(model: Model, jobs: pd.DataFrame, like: int, request: Request, bounds
     wanted_s = min(_rounded_up_s(quantile_share(curve, 1 - risk)[0] * limit_s * _MARGIN), limit_s)
     chance = float(np.interp(wanted_s / limit_s, SHARES, curve[0]))
     if stops_itself.iloc[0]:
-        notes.append("Jobs of this name stop by themselves just before their limit, so they would fill more time too.")
+        notes.append("Such jobs stop by themselves just before their limit, so they would fill more time too.")
     elif chance > risk:
         most = "is all that the partition allows" if wanted_s >= bounds.limit_s else "is as far as the history reaches"
         notes.append(
@@ -100,10 +101,12 @@ def advise(model: Model, jobs: pd.DataFrame, like: int, request: Request, bounds
 
 
 def too_little_history(own_jobs: int) -> str:
-    return (
-        f"There is too little history to advise: the data has {say_count(own_jobs, 'ended job')} of this user. It "
-        f"takes {FEWEST_OWN_JOBS}, and {FEWEST_JOBS} in all. Keep your request until more have run."
+    lack = (
+        f"the data has {say_count(own_jobs, 'ended job')} of this user, and it takes {FEWEST_OWN_JOBS}"
+        if own_jobs < FEWEST_OWN_JOBS
+        else f"the model has learned from fewer than {FEWEST_JOBS} jobs"
     )
+    return f"There is too little history to advise: {lack}. Keep your request until more have run."
 
 
 def _rounded_up_s(seconds: float) -> float:
@@ -111,17 +114,24 @@ def _rounded_up_s(seconds: float) -> float:
     return max(math.ceil(seconds / step_s), 1) * step_s
 
 
+def _recent_peak_mb(jobs: pd.DataFrame, like: int, request: Request) -> float:
+    """The most that the user's last jobs of this name were seen to use; 0 if that is not known."""
+    named = jobs[
+        (jobs["user"] == jobs["user"].iloc[like]) & (jobs["name"] == (request.name or jobs["name"].iloc[like]))
+    ]
+    return float(np.nan_to_num(named.nlargest(_PEAKS_HEEDED, "end_ts")["peak_mem_mb"].max()))
+
+
 def _memory(
-    model: Model, features: pd.DataFrame, request: Request, bounds: Bounds, risk: float
+    model: Model, features: pd.DataFrame, request: Request, bounds: Bounds, risk: float, recent_peak_mb: float
 ) -> tuple[dict[str, str], list[str]]:
     most_used = features[["same_name.memory_most", "user.memory_most"]].iloc[0].replace(MISSING, np.nan).dropna()
     if most_used.empty or model.memory_jobs < FEWEST_JOBS or not known(request.mem_mb):
         return {}, ["The memory of your recent jobs was not measured, so there is no advice on --mem."]
     curve = model.memory.predict(features.to_numpy())
-    # Never go below what the last jobs of this name were seen to use.
-    named_most = max(float(features["same_name.memory_most"].iloc[0]), 0)
-    share = max(float(quantile_share(curve, 1 - risk)[0]), named_most)
-    share = min(share * _MARGIN, 1) if most_used.iloc[0] < 1 else 1.5 * share
+    share = max(float(quantile_share(curve, 1 - risk)[0]), recent_peak_mb / request.mem_mb)
+    has_sufficed = most_used.iloc[0] < 1 and recent_peak_mb < request.mem_mb
+    share = min(share * _MARGIN, 1) if has_sufficed else 1.5 * share
     wanted_mb, notes = share * request.mem_mb / request.nodes, []
     if wanted_mb > bounds.node_mem_mb:
         notes.append(f"A node has at most {say_memory(bounds.node_mem_mb)}, which such jobs may not find enough.")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.diagnosis.case import Verdict
+from ..analysis.diagnosis.case import Row, Verdict
 from ..errors import InputError
 from ..jobs.clock import DAY_S
 from ..jobs.filters import JobFilter
@@ -18,7 +18,7 @@ from ..predict.advice import Advice, Bounds
 from ..predict.features import FEATURE_COLUMNS
 from .centre import Centre
 from .concealment import pseudonyms
-from .job import Job, partition_bounds, verdict
+from .job import Job, find_jobs, job_of, partition_bounds, verdict
 from .training import serving
 from .viewer import OPERATOR, Viewer
 
@@ -57,19 +57,36 @@ def _request_of(job: Job) -> Request:
 
 
 def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAULT_RISK) -> Advised:
-    """The user's last such job stands in for whatever the request leaves to Slurm's defaults."""
+    """If the user's last job of this name ran out of time or memory with no less, that is heeded."""
+    found, like = _predicted(centre, viewer, request, risk)
+    if like is None or like.name != request.name:
+        return found
+    ending = verdict(centre, viewer, job_of(centre, viewer, find_jobs(centre, viewer, like.job_id), like.job_key))
+    asks_for_more = {"timeout": request.limit_s > like.limit_s, "out_of_memory": request.mem_mb > like.req_mem_mb}
+    return found if asks_for_more.get(ending.cause, True) else _after(found, like.job_id, ending)
+
+
+def advise_after(centre: Centre, viewer: Viewer, job: Job, risk: float = DEFAULT_RISK) -> Advised:
+    """For running a past job again."""
+    found, _ = _predicted(centre, viewer, _request_of(job), risk)
+    return _after(found, job.last.job_id, verdict(centre, viewer, job))
+
+
+def _predicted(centre: Centre, viewer: Viewer, request: Request, risk: float) -> tuple[Advised, Row | None]:
+    """The model's advice, and the user's last such job, which stands in for what the request leaves open."""
     if not 0 < risk <= 0.5:
         raise InputError("The risk must be above 0 and at most 0.5, such as 0.05 for one job in twenty.")
     data, whose = centre.data(viewer), JobFilter((request.cluster,) if request.cluster else (), user=(request.user,))
     own = data.load_present(whose, ["job_id", "started", "submit_ts", "partition", "name", "account"])
     if (own := own[own["started"] & own["job_id"].notna()]).empty:
-        return Advised(request, Advice({}, [advice.too_little_history(0)]))
+        return Advised(request, Advice({}, [advice.too_little_history(0)])), None
     jobs, asked = centre.data(OPERATOR).jobs, request
     request = _with_real_names(request, own, jobs, viewer)
     for column in ("partition", "name"):
         alike = own[column] == getattr(asked, column)
         own = own[alike] if alike.any() else own
     like = int(own["submit_ts"].fillna(0).idxmax())
+    last = next(data.rows(np.array([like]), ["job_id", "job_key", "name", "limit_s", "req_mem_mb"]).itertuples())
     # Other people's jobs count only through the last few hundred of each kind.
     is_users = (jobs["user"] == jobs["user"][like]).to_numpy()
     rows = np.flatnonzero(np.where(is_users, data.visible(), jobs.index >= len(jobs) - _OTHERS_CONSIDERED))
@@ -82,13 +99,12 @@ def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAU
         model = found.model_at(len(found.facts.folds_from_ts) - 1)
     advised = advice.advise(model, jobs[list(FEATURE_COLUMNS)], like, request, bounds, risk)
     waits_s = [_usual_wait_s(jobs, request, limit_s) for limit_s in (request.limit_s, advised.limit_s)]
-    return Advised(replace(request, name=asked.name, account=asked.account), advised, *waits_s)
+    return Advised(replace(request, name=asked.name, account=asked.account), advised, *waits_s), last
 
 
-def advise_after(centre: Centre, viewer: Viewer, job: Job, risk: float = DEFAULT_RISK) -> Advised:
-    """For running a past job again. The model does not know how that very job ended, so its verdict is heeded."""
-    found = advise(centre, viewer, _request_of(job), risk)
-    heeding = _heeding(found.advice, verdict(centre, viewer, job))
+def _after(found: Advised, job_id: str, ending: Verdict) -> Advised:
+    """The model knows how such jobs tend to run, and not what became of this one."""
+    heeding = _heeding(found.advice, replace(ending, sentence=f"Job {job_id}: {ending.sentence}"))
     same_limit = heeding.limit_s == found.advice.limit_s
     return replace(found, advice=heeding, wait_as_advised_s=found.wait_as_advised_s if same_limit else math.nan)
 

@@ -148,7 +148,7 @@ class Centre:
         jobs["domain"], jobs["arm"] = assign_domains(jobs, rules), arm_of(jobs, assigned)
         coverage = {
             cluster: covered_periods(recorded[recorded["cluster"] == cluster], own)
-            for cluster, own in jobs[["used_s", "cpus"]].groupby(jobs["cluster"])
+            for cluster, own in jobs[["used_s", "cpus", "arrived_ts"]].groupby(jobs["cluster"])
         }
         return Dataset(loaded.version, JobTable(jobs), loaded.placement, machine, coverage, rules)
 

@@ -43,16 +43,15 @@ class ImportReport:
     attempts_updated: int = 0
     rows_rejected: int = 0
     rows_doubted: int = 0
+    holds_jobs: bool = True  # and not only nodes or downtime
     clusters: list[str] = field(default_factory=list)
     mapping: dict[str, str | None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> str:
-        return (
-            f"{say_count(self.rows_read, 'row')} read, {say_count(self.attempts_added, 'attempt')} added, "
-            f"{self.attempts_updated:,} updated, {say_count(self.rows_rejected, 'row')} rejected"
-        )
+        stored = f"{say_count(self.attempts_added, 'attempt')} added, {self.attempts_updated:,} updated, "
+        return f"{say_count(self.rows_read, 'row')} read, {stored * self.holds_jobs}{self.rows_rejected:,} rejected"
 
 
 @dataclass
@@ -178,7 +177,7 @@ def store_reading(
                 catalog.add_coverage(connection, own_name, *inferred)
 
         report.form, report.mapping = reading.form, reading.mapping
-        report.import_id = stage.import_id
+        report.import_id, report.holds_jobs = stage.import_id, bool(estimates)
         report.attempts_added = stage.attempts_added
         report.attempts_updated = stage.attempts_updated
         report.clusters = sorted({*estimates, *(c for t in machine.tables().values() for c in t["cluster"])})

@@ -71,6 +71,17 @@ def matches(centre: Centre, viewer: Viewer, chosen: JobFilter) -> bool:
     return bool(chosen.present(centre.data(viewer).jobs).any())
 
 
+def unknown_names(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[str]:
+    """Warnings, since a misspelt name would otherwise just give an empty answer."""
+    data = centre.data(viewer)
+    return [
+        f"No job has the {field} {name!r}." if viewer.sees_all else f"No job that you may see has such a {field}."
+        for field in CLASS_FIELDS
+        if (names := getattr(chosen, field)) and field != "outcome"
+        for name in sorted(set(names) - set(data.values(field)))
+    ]
+
+
 @remembered
 def coverage(centre: Centre, viewer: Viewer) -> list[ClusterCoverage]:
     data = centre.data(viewer)

@@ -109,6 +109,8 @@ def one_job(centre: Centre, viewer: Viewer, chosen: JobFilter, typed: str) -> tu
     if chosen.domain:
         last = last[centre.data(viewer).jobs["domain"].reindex(last["attempt_id"]).isin(chosen.domain).to_numpy()]
     last = last[~(last["end_ts"] < chosen.since_ts) & ~(last["submit_ts"] >= chosen.until_ts)]
+    if last.empty and len(found):
+        raise NoSuchJobError(f"Job {typed} does not match the filters. Leave them out.")
     if last.empty:
         raise NoSuchJobError(f"There is no job {typed} in the data. Check the id, or import or sync its period.")
     if is_one_array(last):

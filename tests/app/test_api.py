@@ -52,6 +52,13 @@ def test_routes_give_what_the_commands_give(centre, url):
         assert root.get(f"/api/v1/{path}").json() == TypeAdapter(shape).validate_python(document(*command, *home))
 
 
+def test_a_misspelt_filter_is_not_passed_over(centre, url):
+    root = client(centre, url, "root")
+    refused = root.get("/api/v1/summary?partiton=batch")
+    assert (refused.status_code, "partition" in refused.json()["detail"]) == (400, True)
+    assert "No job has the partition 'btach'." in root.get("/api/v1/summary?partition=btach").json()["warnings"]
+
+
 def test_pages_of_jobs_add_up_to_the_export(centre, url):
     bo, ids, after = client(centre, url, "zzbo"), [], -1
     while after is not None:

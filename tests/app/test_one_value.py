@@ -71,7 +71,9 @@ def test_the_headline_figures(centre, api, chosen):
     )
 
     assert api.get("/api/v1/summary", params=chosen).json() == found
-    assert [card.value for card in page(centre, "overview", chosen).metric] == [rate, use, wait, lost]
+    overview, findings = page(centre, "overview", chosen), document("findings", *options(centre, chosen))["findings"]
+    assert [card.value for card in overview.metric] == [rate, use, wait, lost]
+    assert f"1. {findings[0]['headline']}" in text_of(overview)
     outcomes = text_of(page(centre, "outcomes", chosen, tab="Hours lost"))
     assert f"The success rate is {rate}," in outcomes
     assert f" {lost} CPU hours went to" in outcomes
@@ -151,8 +153,8 @@ def test_a_scenario(centre):
 
 
 def test_a_jobs_verdict_prediction_and_advice(centre):
-    rows = pd.read_csv(io.StringIO(run_jobfate("jobs", "--csv", *options(centre, {})).stdout), dtype={"job_id": str})
-    job_id, home = rows.query("outcome == 'timeout'")["job_id"].iloc[-1], options(centre, {})
+    home = options(centre, {})
+    job_id = run_jobfate("jobs", "--csv", "--outcome=timeout", *home).stdout.splitlines()[-1].split(",")[1]
     verdict, advice = document("why", job_id, *home), document("advise", "--job", job_id, *home)
     shown = page(centre, "jobs", {}, job=job_id)
     assert verdict["sentence"] in text_of(shown)

@@ -79,3 +79,15 @@ def test_after_a_job_the_advice_is_never_below_its_verdict_nor_against_it(centre
     assert short_of_memory.options["mem"] == why(centre, 998).options["mem"] == "64000M"
     assert short_of_memory.limit_s <= 5 * HOUR
     assert at_the_maximum.options == {"signal": "B:USR1@300"}
+
+
+def test_a_script_gets_more_than_its_last_run_was_killed_with(tmp_path):
+    small = Centre(tmp_path)
+    rows = [job(n + 1, submit=n * HOUR, JobName="fine", ReqMem="1G", MaxRSS="100M") for n in range(40)]
+    greedy = {"submit": 50 * HOUR, "JobName": "greedy", "ReqMem": "50M", "MaxRSS": "900M"}
+    import_rows(small, [*rows, job(50, **greedy), job(51, **greedy | {"JobName": "killed", "State": "OUT_OF_MEMORY"})])
+    training.train(small, OPERATOR)
+    for name in ("greedy", "killed"):
+        found = advise(small, OPERATOR, Request("ada", name=name, cpus=4, mem_mb=50)).advice
+        assert parse_memory_mb(found.options["mem"]) > 900
+    assert "51" in found.notes[0]

@@ -56,7 +56,8 @@ def test_the_first_sync_stores_jobs_and_the_next_resumes(slurm, centre):
     slurm.wait_for(slurm.submit("true"), "COMPLETED")
     assert sync(centre, OPERATOR).attempts_added == 1
     [covered] = centre.data(OPERATOR).coverage["sandbox"]
-    assert covered.length_s == pytest.approx(48 * HOUR, abs=120)
+    # The two days that were asked for reach back to before this cluster existed.
+    assert covered == pytest.approx((jobs_in(centre)["arrived_ts"].min(), time.time()), abs=120)
 
 
 def test_a_held_job_is_followed_from_the_queue_to_its_end(slurm, centre):

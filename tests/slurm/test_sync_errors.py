@@ -81,7 +81,7 @@ def test_windows_are_small_and_overlap_and_a_later_sync_resumes(fake, centre):
     assert sync(centre, OPERATOR).attempts_added == 0
     [window] = fake.windows()
     assert NOW_TS - 2 * OVERLAP_S < window.start_ts <= NOW_TS - OVERLAP_S
-    assert coverage(centre) == [Period(T0, NOW_TS + HOUR)]
+    assert coverage(centre) == [Period(T0 + HOUR, NOW_TS + HOUR)]
 
 
 def test_a_period_without_jobs_is_no_error(fake, centre):
@@ -102,11 +102,11 @@ def test_an_error_is_never_no_jobs_and_the_next_sync_goes_on_from_it(fake, centr
     with pytest.raises(SlurmError, match=r"^sacct.*goes on from where this one stopped"):
         sync(centre, OPERATOR)
 
-    assert (job_ids(centre), coverage(centre)) == (["1"], [Period(T0, T0 + DAY)])
+    assert (job_ids(centre), coverage(centre)) == (["1"], [Period(T0 + HOUR, T0 + DAY)])
     fake.plan()
     sync(centre, OPERATOR)
     assert fake.windows()[0].start_ts == pytest.approx(T0 + DAY, abs=2 * OVERLAP_S)
-    assert (job_ids(centre), coverage(centre)) == (["1", "2", "3"], [Period(T0, NOW_TS)])
+    assert (job_ids(centre), coverage(centre)) == (["1", "2", "3"], [Period(T0 + HOUR, NOW_TS)])
 
 
 def test_a_command_that_hangs_is_given_up(fake, centre, monkeypatch):

@@ -14,6 +14,10 @@ from ...jobs.units import known, say_duration
 Certainty = Literal["certain", "likely", "possible"]
 Row = Any  # a stored attempt or step, with its columns as attributes
 WARN_BEFORE_THE_END = {"signal": "B:USR1@300"}
+HOW_TO_BE_WARNED = (
+    "This line signals the script five minutes before the end, which kills a script that does not catch it. So "
+    "first set a trap for USR1 that saves, run the program with & at the end of its line, and put wait after it."
+)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from ...jobs.hostlist import parse_spans
 from ...jobs.outcomes import reached_limit
 from ...jobs.sbatch import slurm_memory
 from ...jobs.units import known, say_count, say_duration, say_memory, slurm_duration
-from .case import WARN_BEFORE_THE_END, Case, Row, Verdict
+from .case import HOW_TO_BE_WARNED, WARN_BEFORE_THE_END, Case, Row, Verdict
 
 DIED_TOGETHER_WITHIN_S = 120
 
@@ -106,7 +106,7 @@ def _fills_any_limit(verdict: Verdict, case: Case) -> Verdict:
         advice = "If each run goes on from a checkpoint, this is expected, and no limit needs to change."
         return replace(_with_evidence(verdict, line), advice=[advice, f"Otherwise: {verdict.advice[0]}"])
     advice = "This job fills whatever time it gets, so more will not help. Have it save and stop before the end."
-    return replace(_with_evidence(verdict, line), advice=[advice], options=WARN_BEFORE_THE_END)
+    return replace(_with_evidence(verdict, line), advice=[advice, HOW_TO_BE_WARNED], options=WARN_BEFORE_THE_END)
 
 
 def _neighbours(verdict: Verdict, case: Case) -> Verdict:

@@ -6,7 +6,7 @@ import re
 from ...jobs.clock import HOUR_S, MINUTE_S
 from ...jobs.sbatch import requested_limit_s, slurm_memory
 from ...jobs.units import known, say_duration, say_memory, slurm_duration
-from .case import WARN_BEFORE_THE_END, Case, Certainty, Verdict, recorded_step, say_step
+from .case import HOW_TO_BE_WARNED, WARN_BEFORE_THE_END, Case, Certainty, Verdict, recorded_step, say_step
 
 _SIGKILL = 9
 _WELL_SHORT_SHARE = 0.9
@@ -64,7 +64,10 @@ def _memory_verdict(case: Case, certainty: Certainty, sentence: str, evidence: l
     elif had_mb >= 0.93 * case.max_mem_mb:
         advice = "It had all of a node's memory. Spread it over more nodes, or use larger ones."
     else:
-        advice = "Ask for more memory. The true need is not known, so this is a first try, for each node."
+        advice = (
+            "Ask for more memory. The true need is not known, so this is a first try. It is for each node, and "
+            "takes the place of any --mem-per-cpu."
+        )
         options["mem"] = slurm_memory(wanted_mb, case.max_mem_mb)
     return Verdict("out_of_memory", certainty, sentence, evidence, [advice], options, others)
 
@@ -75,7 +78,7 @@ def timeout(case: Case) -> Verdict | None:
         return None
     ran = f"It ran for {say_duration(job.elapsed_s)}; its limit was {say_duration(job.limit_s)}."
     inferred = job.state_inferred == 1
-    source = "The log says only that it did not complete." if inferred else case.recorded()
+    source = "The data says only that it did not complete." if inferred else case.recorded()
     evidence = [source, *([ran] if known(job.elapsed_s + job.limit_s) else [])]
     if job.elapsed_s < min(_WELL_SHORT_SHARE * job.limit_s, job.limit_s - MINUTE_S):
         return _stopped_early(case, evidence)
@@ -106,11 +109,8 @@ def _more_time(case: Case) -> tuple[str, dict[str, str]]:
     if not known(limit_s):
         return "Ask for more time with --time, or save checkpoints and restart from them.", {}
     if limit_s >= case.max_limit_s:
-        return (
-            "That is the most that its partition allows. Save checkpoints and restart from them; "
-            "this line warns the script five minutes before the end.",
-            WARN_BEFORE_THE_END,
-        )
+        advice = "That is the most that its partition allows. Save checkpoints and restart from them."
+        return f"{advice} {HOW_TO_BE_WARNED}", WARN_BEFORE_THE_END
     step_s = HOUR_S if limit_s >= HOUR_S else MINUTE_S
     wanted_s = min(math.ceil(2 * limit_s / step_s) * step_s, case.max_limit_s)
     advice = "Ask for more time, or save checkpoints. How long it needs is not known, so this is a first try."

@@ -49,7 +49,13 @@ def cancelled(case: Case) -> Verdict | None:
     if who == owner:
         sentence = f"This job was cancelled from its owner's account{when}."
         advice = ["If that was not you, look for a tool that acts as you: a workflow manager, a portal or Ctrl-C."]
-        return Verdict("cancelled_by_owner", "certain", sentence, [*evidence, f"{who} is its owner."], advice)
+        return Verdict(
+            "cancelled_by_owner",
+            "certain",
+            sentence,
+            [*evidence, f"Its owner is {who}." if who == job.user else f"Its owner has the uid {who}."],
+            advice,
+        )
     if who in {"0", "root"} and job.user != "root":
         by, certain = "staff, or one of the centre's tools", True
     elif who.isdigit() and not known(job.uid):
