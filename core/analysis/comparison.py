@@ -47,8 +47,8 @@ def sample_of(jobs: pd.DataFrame, is_second: Bools, week: Ints, alike_in: Sequen
     key = size_bands(np.nan_to_num(floats(jobs["cpus"])))[0].astype(np.int64)
     for field in alike_in:
         codes = week if field == "week" else codes_of(jobs[field])
-        key = pd.factorize(key * (int(codes.max(initial=0)) + 1) + codes)[0]
-    return Sample(is_second, key, codes_of(jobs["user"]), week)
+        key = key * (int(codes.max(initial=0)) + 1) + codes
+    return Sample(is_second, pd.factorize(key)[0], codes_of(jobs["user"]), week)
 
 
 def confidence_of_each(intervals: int) -> float:
@@ -63,6 +63,6 @@ def by_class(
     confidence, found = confidence_of_each(classes * len(measures)), []
     for code in range(classes):
         rows = np.flatnonzero(codes == code)
-        own = Sample(*(column[rows] for column in vars(sample).values()))
+        own = sample.take(rows)
         found.append({name: contrast(values[name][rows], own, confidence) for name in measures})
     return found

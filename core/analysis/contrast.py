@@ -8,6 +8,7 @@ latter is widened where each week follows the one before.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,20 @@ class Sample:
     stratum: Ints
     user: Ints
     week: Ints
+
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(self.is_second[rows], self.stratum[rows], self.user[rows], self.week[rows])
+
+    @cached_property
+    def cells(self) -> tuple[Ints, "Sample"]:
+        """Each observation's cell, and the cells: those that are alike in all four count only through their sum."""
+        key = self.is_second.astype(np.int64)
+        for codes in (self.stratum, self.user, self.week):
+            key = key * (int(codes.max(initial=0)) + 1) + codes
+        cell, keys = pd.factorize(key)
+        member = np.empty(len(keys), np.int64)
+        member[cell] = np.arange(len(cell))
+        return cell, self.take(member)
 
 
 @dataclass(frozen=True)
@@ -58,16 +73,18 @@ class Contrast:
 
 def contrast(values: Floats, sample: Sample, confidence: float) -> Contrast:
     """Missing values are left out."""
-    known = ~np.isnan(values)
-    values, second, stratum = values[known], sample.is_second[known], sample.stratum[known]
-    parts = np.array([~second, ~second * values, second, second * values])
+    (cell, cells), known = sample.cells, ~np.isnan(values)
+    count, total = np.bincount(cell, known), np.bincount(cell, np.where(known, values, 0))
+    filled = np.flatnonzero(count)
+    count, total, cells = count[filled], total[filled], cells.take(filled)
+    second, stratum, week, user = cells.is_second, cells.stratum, cells.week, cells.user
+    parts = np.array([~second * count, ~second * total, second * count, second * total])
     strata = _summed(parts, stratum)
     counts_and_sums = strata.sum(axis=1).tolist()
     means = ratio(counts_and_sums[1], counts_and_sums[0]), ratio(counts_and_sums[3], counts_and_sums[2])
     weights, differences = _weighed(strata)
     estimate = ratio(differences.sum(), weights.sum())
-    matched_share = ratio((strata[0] + strata[2])[weights > 0].sum(), len(values))
-    week, user = sample.week[known], sample.user[known]
+    matched_share = ratio((strata[0] + strata[2])[weights > 0].sum(), count.sum())
     weeks_a_side = min(np.count_nonzero(np.bincount(week[side])) for side in (second, ~second))
     if math.isnan(estimate) or weeks_a_side < FEWEST_WEEKS:
         return Contrast(*means, estimate, math.nan, math.nan, matched_share)
