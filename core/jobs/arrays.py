@@ -22,10 +22,13 @@ def compiled(function: _Function) -> _Function:
 
 
 def compiled_step(function: _Function) -> _Function:
-    """As `compiled`, for a hot function that allocates nothing and so needs no reference counts."""
+    """As `compiled`, for a hot function that allocates nothing and so needs no reference counts.
+
+    It is inlined, since a call passes each array as many words.
+    """
     from numba import njit
 
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
     return cast("_Function", njit(nogil=True, **options)(function))  # type: ignore[call-overload]
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..jobs.arrays import Ints, compiled_step
+from ..jobs.arrays import compiled_step
 from .orders import current_score
-from .state import Pool, start
+from .state import Pool, move_up, start
 
 STARVING = -1e300
 
@@ -31,19 +31,10 @@ def _place_of(pool: Pool, index: int, stop: int) -> int:
 
 
 @compiled_step
-def _shift_back(queue: Ints, first: int, stop: int) -> None:
-    # Counting down from a slice's end lets the compiler move whole blocks.
-    part = queue[first : stop + 1]
-    for at in range(len(part) - 1, 0, -1):
-        part[at] = part[at - 1]
-
-
-@compiled_step
 def enqueue(pool: Pool, index: int) -> int:
     """Add a job, and return its place."""
     place = _place_of(pool, index, pool.now[0].back)
-    _shift_back(pool.queue, place, pool.now[0].back)
-    pool.queue[place] = index
+    move_up(pool.queue, index, place, pool.now[0].back)
     pool.now[0].back += 1
     return place
 
@@ -52,7 +43,7 @@ def enqueue(pool: Pool, index: int) -> int:
 def start_at(pool: Pool, place: int, backfilled: bool) -> None:
     """Start a waiting job. The jobs behind it keep their places."""
     index = pool.queue[place]
-    _shift_back(pool.queue, pool.now[0].front, place)
+    move_up(pool.queue, index, pool.now[0].front, place)
     pool.now[0].front += 1
     pool.jobs[index].backfilled = backfilled
     start(pool, index)
@@ -65,9 +56,7 @@ def promote(pool: Pool, index: int) -> bool:
         return False
     place = _place_of(pool, index, pool.now[0].back)
     pool.jobs[index].score = STARVING
-    first = _place_of(pool, index, place)
-    _shift_back(pool.queue, first, place)
-    pool.queue[first] = index
+    move_up(pool.queue, index, _place_of(pool, index, place), place)
     return True
 
 

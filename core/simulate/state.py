@@ -133,11 +133,11 @@ def start(pool: Pool, index: int) -> None:
     job.start_ts = now.ts
     job.planned_end_ts = now.ts + job.planned_running_s
     _hold(pool, job, 1.0)
-    at = now.running
-    while at and _ends_first(pool, pool.by_end[at - 1], index):
-        pool.by_end[at] = pool.by_end[at - 1]
-        at -= 1
-    pool.by_end[at] = index
+    low, high = 0, now.running
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if _ends_first(pool, pool.by_end[middle], index) else (middle + 1, high)
+    move_up(pool.by_end, index, low, now.running)
     _plan(pool, index, now.running)
     now.running += 1
 
@@ -153,10 +153,12 @@ def finish_next(pool: Pool) -> None:
     usage = job.cpus * job.run_s * 2.0 ** min((now.ts - now.origin_ts) / FAIR_SHARE_HALF_LIFE_S, 900)
     pool.users[job.user].usage += usage
     now.usage += usage
-    at, moved = now.running, pool.by_plan[now.running]
-    while moved != index:
+    at = _planned_from(pool, job.planned_end_ts, now.running + 1) - 1
+    while pool.by_plan[at] != index:
         at -= 1
-        moved, pool.by_plan[at] = pool.by_plan[at], moved
+    later = pool.by_plan[at : now.running + 1]
+    for place in range(len(later) - 1):
+        later[place] = later[place + 1]
 
 
 @compiled_step
@@ -191,7 +193,24 @@ def extend_outrun_plans(pool: Pool) -> bool:
 @compiled_step
 def _plan(pool: Pool, index: int, at: int) -> None:
     """Move a job from position `at` of `by_plan` up to where it belongs."""
-    while at and pool.jobs[pool.by_plan[at - 1]].planned_end_ts < pool.jobs[index].planned_end_ts:
-        pool.by_plan[at] = pool.by_plan[at - 1]
-        at -= 1
-    pool.by_plan[at] = index
+    move_up(pool.by_plan, index, _planned_from(pool, pool.jobs[index].planned_end_ts, at), at)
+
+
+@compiled_step
+def _planned_from(pool: Pool, end_ts: float, stop: int) -> int:
+    """How many of the first `stop` jobs of `by_plan` are planned to end then or later."""
+    low, high = 0, stop
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if pool.jobs[pool.by_plan[middle]].planned_end_ts < end_ts else (middle + 1, high)
+    return low
+
+
+@compiled_step
+def move_up(order: Ints, index: int, to_place: int, from_place: int) -> None:
+    """Put a job at an earlier place. Those in between move back by one."""
+    # Counting down from a slice's end lets the compiler move whole blocks.
+    part = order[to_place : from_place + 1]
+    for at in range(len(part) - 1, 0, -1):
+        part[at] = part[at - 1]
+    part[0] = index
