@@ -21,13 +21,15 @@ def start_in_order(pool: Pool) -> int:
     A job that a cap or a node out of service holds back blocks nobody.
     """
     now = pool.now[0]
-    place = now.front
+    place = now.front + now.held
     while place < min(now.back, now.front + JOBS_TESTED):
         job = pool.jobs[pool.queue[place]]
         if is_allowed(pool, job):
             if not fits(need(pool, job), free(pool)) or meets_outage(pool, job, now.ts):
                 return int(place)
             start_at(pool, place, False)
+        else:
+            now.held += 1
         place += 1
     return -1
 
@@ -58,12 +60,14 @@ def backfill_easy(pool: Pool, head: int, from_place: int, shortest_first: bool) 
     """
     now, blocked = pool.now[0], pool.jobs[pool.queue[head]]
     stop = min(now.back, head + JOBS_TESTED)
-    reserved_ts, spare = np.nan, (0.0, 0.0, 0.0)
+    reserved_ts, spare = np.nan, (np.inf, np.inf, np.inf)
     while True:
         room, chosen, shortest_s = free(pool), -1, np.inf
         for place in range(from_place, stop if room[0] > 0 else 0):
             job = pool.jobs[pool.queue[place]]
-            if job.cpus > room[0] or job.planned_s >= shortest_s:
+            delays = (job.cpus > spare[0]) & (now.ts + _span_s(job, blocked) > reserved_ts)
+            # One test without branches, since nearly every job of a long queue fails it.
+            if (job.cpus > room[0]) | (job.planned_s >= shortest_s) | delays:
                 continue
             if not (fits(need(pool, job), room) and is_allowed(pool, job)) or meets_outage(pool, job, now.ts):
                 continue

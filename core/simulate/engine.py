@@ -97,7 +97,7 @@ def _run(pool: Pool, outages: Floats, kind: int, backfill: int, guard_s: float, 
             return
         newcomer, changed = -1, finish_foreseen(pool)
         if now.ts == resize_ts:
-            now.step += 1
+            now.step, now.held = now.step + 1, 0
         elif now.ts == outages[outage, 1]:
             outage += 1
         elif now.ts == arrival_ts:

@@ -36,6 +36,7 @@ def enqueue(pool: Pool, index: int) -> int:
     place = _place_of(pool, index, pool.now[0].back)
     move_up(pool.queue, index, place, pool.now[0].back)
     pool.now[0].back += 1
+    pool.now[0].held = min(pool.now[0].held, place - pool.now[0].front)
     return place
 
 
@@ -55,7 +56,7 @@ def promote(pool: Pool, index: int) -> bool:
     if not np.isnan(pool.jobs[index].start_ts):
         return False
     place = _place_of(pool, index, pool.now[0].back)
-    pool.jobs[index].score = STARVING
+    pool.jobs[index].score, pool.now[0].held = STARVING, 0
     move_up(pool.queue, index, _place_of(pool, index, place), place)
     return True
 
@@ -64,6 +65,7 @@ def promote(pool: Pool, index: int) -> bool:
 def rescore(pool: Pool, kind: int) -> None:
     """Score all waiting jobs anew and sort them, with a Shell sort: they are nearly in order."""
     waiting = pool.queue[pool.now[0].front : pool.now[0].back]
+    pool.now[0].held = 0
     for index in waiting:
         if pool.jobs[index].score > STARVING:
             pool.jobs[index].score = current_score(pool, pool.jobs[index], kind)

@@ -37,6 +37,7 @@ NOW = np.dtype(
     [(name, "f8") for name in ("ts", "origin_ts", "cpus", "gpus", "mem_mb", "usage")]
     + [(name, "f8") for name in ("closes_ts", "opens_ts")]  # the next planned outage
     + [(name, "i8") for name in ("front", "back", "running", "step")]
+    + [("held", "i8")]  # how many jobs at the queue's front are known not to be allowed
 )
 
 FAIR_SHARE_HALF_LIFE_S = WEEK_S
@@ -149,9 +150,12 @@ def finish_next(pool: Pool) -> None:
     index = pool.by_end[now.running]
     job = pool.jobs[index]
     _hold(pool, job, -1.0)
+    user = pool.users[job.user]
+    if min(user.cap_cpus, user.cap_jobs, pool.partitions[job.partition].cap_cpus) < np.inf:
+        now.held = 0
     # Weighing new use up is the same as letting old use decay.
     usage = job.cpus * job.run_s * 2.0 ** min((now.ts - now.origin_ts) / FAIR_SHARE_HALF_LIFE_S, 900)
-    pool.users[job.user].usage += usage
+    user.usage += usage
     now.usage += usage
     at = _planned_from(pool, job.planned_end_ts, now.running + 1) - 1
     while pool.by_plan[at] != index:
