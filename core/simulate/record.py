@@ -40,16 +40,19 @@ def user_caps(jobs: pd.DataFrame, users: int, pool_cpus: float) -> Floats:
 
     It does if their jobs, after waiting, kept bringing them back to that peak, on several days.
     """
-    caps = np.full((users, 2), np.inf)
-    jobs = jobs[["user_code", "ready_ts", "start_ts", "used_s", "cpus"]].dropna()
-    waited = (jobs["start_ts"] - jobs["ready_ts"] > _HELD_BACK_S).groupby(jobs["user_code"]).transform("sum")
-    for user, own in jobs[waited >= _FEWEST_HELD_BACK].groupby("user_code"):
-        ready_ts, start_ts, end_ts, cpus = _timed(own)
-        held = [level_at(levels(start_ts, end_ts, amount), start_ts) for amount in (cpus, np.ones(len(cpus)))]
-        if held[0].max() >= _NEAR_PEAK_SHARE * pool_cpus:
-            continue
-        for kind, level in enumerate(held):
-            at_peak_ts = start_ts[(level >= _NEAR_PEAK_SHARE * level.max()) & (start_ts - ready_ts > _HELD_BACK_S)]
-            if len(at_peak_ts) >= _FEWEST_HELD_BACK and len(np.unique(at_peak_ts // DAY_S)) >= _FEWEST_DAYS:
-                caps[user, kind] = level.max()
+    caps, peaks = np.full((users, 2), np.inf), np.zeros((2, users))
+    jobs = jobs.dropna(subset="start_ts")
+    (ready_ts, start_ts, end_ts, cpus), user = _timed(jobs), jobs["user_code"].to_numpy()
+    # Each user gets a stretch of time to themselves, so that one running sum serves all.
+    apart_s = user * (end_ts.max() - start_ts.min() + 1) - start_ts.min()
+    moments, at = np.unique(np.concatenate([start_ts + apart_s, end_ts + apart_s]), return_inverse=True)
+    for kind, amount in enumerate((cpus, np.ones(len(cpus)))):
+        level = np.bincount(at, np.concatenate([amount, -amount]), len(moments)).cumsum().round(6)[at[: len(user)]]
+        peak = peaks[kind]
+        np.maximum.at(peak, user, level)
+        held = (level >= _NEAR_PEAK_SHARE * peak[user]) & (start_ts - ready_ts > _HELD_BACK_S)
+        days = pd.Series(start_ts[held] // DAY_S).groupby(user[held]).agg(["size", "nunique"])
+        capped = days.index[(days["size"] >= _FEWEST_HELD_BACK) & (days["nunique"] >= _FEWEST_DAYS)]
+        caps[capped, kind] = peak[capped]
+    caps[peaks[0] >= _NEAR_PEAK_SHARE * pool_cpus] = np.inf
     return caps

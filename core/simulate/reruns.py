@@ -33,26 +33,30 @@ class Reruns:
 
 def find_reruns(jobs: pd.DataFrame) -> Reruns:
     """A rerun is the same user's next job of that name and size, within three days of the timeout."""
-    jobs = jobs[jobs["started"] & among(jobs["outcome"], ENDED)].dropna(subset=["submit_ts", "end_ts", "limit_s"])
-    kind = pd.DataFrame({name: codes_of(jobs[name]) for name in ("cluster", "user", "name")}, jobs.index)
-    jobs = jobs.assign(kind=kind.assign(cpus=jobs["cpus"].fillna(0)).groupby([*kind, "cpus"], sort=False).ngroup())
-    timeouts = jobs.loc[among(jobs["outcome"], ["timeout"]), ["kind", "end_ts", "limit_s"]]
-    later = jobs.loc[jobs["kind"].isin(timeouts["kind"]), ["kind", "submit_ts", "limit_s", "used_s", "outcome"]]
-    pairs = pd.merge_asof(
-        timeouts.reset_index(names="attempt").sort_values("end_ts"),
-        later.sort_values("submit_ts"),
-        left_on="end_ts",
-        right_on="submit_ts",
-        by="kind",
-        direction="forward",
-        tolerance=_WITHIN_S,
-        suffixes=("_before", ""),
-    )
-    before_s, limit_s, used_s = (floats(pairs[name]) for name in ("limit_s_before", "limit_s", "used_s"))
+    submit_ts, end_ts, limit_s, used_s = (floats(jobs[name]) for name in ("submit_ts", "end_ts", "limit_s", "used_s"))
+    ended = jobs["started"].to_numpy() & among(jobs["outcome"], ENDED) & ~np.isnan(submit_ts + end_ts + limit_s)
+    timeouts, kind = np.flatnonzero(ended & among(jobs["outcome"], ["timeout"])), _kinds(jobs)
+
+    def in_order(rows: Ints, at_ts: Floats, name: str) -> pd.DataFrame:
+        rows = rows[np.argsort(at_ts[rows], kind="stable")]
+        return pd.DataFrame({"ts": at_ts[rows], "kind": kind[rows], name: rows}, copy=False)
+
+    sides = in_order(timeouts, end_ts, "timeout"), in_order(np.flatnonzero(ended), submit_ts, "rerun")
+    pairs = pd.merge_asof(*sides, on="ts", by="kind", direction="forward", tolerance=_WITHIN_S).dropna()
+    timeout, rerun = pairs["timeout"].to_numpy(int), pairs["rerun"].to_numpy(int)
+    before_s, limit_s, used_s = limit_s[timeout], limit_s[rerun], used_s[rerun]
     longer = limit_s > before_s
-    saved = longer & (pairs["outcome"] == "completed").to_numpy() & (used_s > before_s)
-    chained = pairs["attempt"][(limit_s == before_s) & reached_limit(used_s, limit_s)].to_numpy()
+    saved = longer & among(jobs["outcome"], ["completed"])[rerun] & (used_s > before_s)
+    chained = jobs.index[timeout[(limit_s == before_s) & reached_limit(used_s, limit_s)]].to_numpy()
     return Reruns(len(timeouts), chained, int(longer.sum()), np.sort(used_s[saved] / before_s[saved]))
+
+
+def _kinds(jobs: pd.DataFrame) -> Ints:
+    """A number that jobs of one cluster, user, name and size share."""
+    kind = pd.factorize(jobs["cpus"].to_numpy(), use_na_sentinel=False)[0]
+    for name in ("cluster", "user", "name"):
+        kind = kind * (len(jobs[name].cat.categories) + 1) + codes_of(jobs[name])
+    return np.asarray(kind)
 
 
 def with_savings(replayed: pd.DataFrame, reruns: Reruns, assumed_share: float | None) -> pd.DataFrame:
