@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ...core.simulate.orders import ORDERS
 from ..question import Question
 from ..text import csv_text
 from .models import ensure_model
@@ -40,9 +41,7 @@ def simulate(
     for_domain: Annotated[list[str] | None, _rule("Apply the limit rules only to this domain.")] = None,
     for_partition: Annotated[list[str] | None, _rule("Likewise, to this partition.")] = None,
     for_account: Annotated[list[str] | None, _rule("Likewise, to this account.")] = None,
-    order: Annotated[
-        str | None, _rule("fcfs, spt, sqf, saf, fairshare, wfp3, unicef, f1 to f4, formula or policy.")
-    ] = None,
+    order: Annotated[str | None, _rule(f"One of {', '.join(ORDERS)}.")] = None,
     backfill: Annotated[str | None, _rule("none, easy, sjbf or conservative.")] = None,
     guard_hours: Annotated[float | None, _rule("A job that has waited this long goes first.")] = None,
     capacity: Annotated[float | None, _rule("Times the machine.")] = None,

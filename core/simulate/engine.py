@@ -20,8 +20,9 @@ from .backfill import (
     backfill_easy,
     start_in_order,
 )
-from .orders import FIXED, ORDERS, current_score
+from .orders import FIXED, ORDERS
 from .queue import enqueue, promote, rescore
+from .rescoring import current_score
 from .resources import Resources
 from .state import JOB, NOW, PARTITION, USER, Pool, end_of, extend_outrun_plans, finish_foreseen, finish_next, start
 
@@ -56,7 +57,9 @@ def replay(jobs: NDArray[np.void], resources: Resources, policy: Policy, scores:
         return
     order, origin_ts = ORDERS[policy.order], jobs["ready_ts"][0]
     since_s = np.maximum(jobs["ready_ts"] - origin_ts, 1)
-    jobs["score"] = order.score(jobs["planned_s"], jobs["cpus"], since_s, *policy.weights) if scores is None else scores
+    if scores is None:
+        scores = order.score(jobs["planned_s"], jobs["cpus"], since_s, *policy.weights)
+    jobs["score"] = jobs["own_score"] = scores
     jobs["start_ts"], jobs["backfilled"] = np.nan, False
     now = np.zeros(1, NOW)
     now["origin_ts"] = origin_ts

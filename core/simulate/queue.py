@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..jobs.arrays import compiled_step
-from .orders import current_score
+from .rescoring import current_score
 from .state import Pool, move_up, start
 
 STARVING = -1e300

@@ -61,10 +61,10 @@ class Scenario:
     saved_share: float | None = None  # of the timeouts that get longer; None goes by the centre's reruns
 
     def __post_init__(self) -> None:
-        order = self.order.lower()
-        settled: dict[str, object] = {"order": ORDER_ALIASES.get(order, order)}
+        order = ORDER_ALIASES.get(self.order.lower(), self.order.lower())
+        settled: dict[str, object] = {"order": order}
         settled |= {f"for_{field}": tuple(getattr(self, f"for_{field}")) for field in SCOPE_FIELDS}
-        learned = ORDERS[order].weights if (order := str(settled["order"])) in ORDERS else 0
+        learned = ORDERS[order].weights if order in ORDERS else 0
         settled["weights"] = tuple(self.weights) if len(self.weights) == learned else ()
         if self.limits == "raised":
             settled |= {"limits": "requested", "raise_timeouts": True}

@@ -21,7 +21,8 @@ JOB = np.dtype(
         ("run_s", "f8"),
         ("planned_running_s", "f8"),  # what it assumes once the job has started
         ("limit_s", "f8"),  # how far that assumption can be extended
-        ("score", "f8"),  # the lowest goes first
+        ("own_score", "f8"),  # as its order gives it
+        ("score", "f8"),  # as it stands now; the lowest goes first
         ("user", "i4"),
         ("partition", "i4"),
         ("pinned", "?"),  # already running when the replay begins

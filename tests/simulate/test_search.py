@@ -9,13 +9,14 @@ from types import ModuleType
 import numpy as np
 import pytest
 
+from jobfate.app.words.replay import describe
 from jobfate.core.errors import InputError
-from jobfate.core.services import search, training
+from jobfate.core.services import search, training, whatif
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.replays import Stage
 from jobfate.core.services.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.simulate.engine import Policy, make_jobs, replay
-from jobfate.core.simulate.orders import SMALLEST_AREA_WEIGHTS
+from jobfate.core.simulate.orders import ORDERS, SMALLEST_AREA_WEIGHTS, TIMES_WAIT, Order
 from jobfate.core.simulate.resources import Resources
 from jobfate.core.simulate.scenario import Scenario
 from jobfate.core.simulate.search import candidates, formula, policy
@@ -109,7 +110,16 @@ def test_the_front_and_the_guards():
 def test_stock_slurm_is_told_from_plugins():
     lines, plugins = candidates.adoption(Scenario("predicted", quantile=0.9, order="sqf"), Scenario())
     assert ({"agent_quantile = 0.9", "PriorityFavorSmall=YES"} <= set(lines), plugins) == (True, [])
+    assert "PriorityWeightFairshare=0" in candidates.adoption(Scenario(order="sqf"), Scenario(order="fairshare"))[0]
     assert len(candidates.adoption(Scenario(order="saf", backfill="sjbf", guard_h=9), Scenario())[1]) == 3
+
+
+def test_one_entry_brings_a_new_order_to_the_replay_the_words_and_the_search(searched, monkeypatch):
+    monkeypatch.setitem(ORDERS, "lxf", Order("Largest expansion first", lambda r, n, s: -1 / r, TIMES_WAIT))
+    result = whatif.simulate(searched, OPERATOR, EVERYTHING, Scenario(order="lxf"))
+    assert result.scenario.bounded_slowdown < result.baseline.bounded_slowdown
+    assert "Largest expansion first" in describe(result.settings, result.baseline_settings)
+    assert "lxf" in {own.order for own in candidates.candidates(Scenario(), Goal(), HOUR, {})}
 
 
 def test_the_recommendation_is_judged_on_later_weeks_and_learned_orders_become_ordinary(searched, unsearched):

@@ -22,13 +22,6 @@ _LONGER: list[dict[str, Any]] = [
     ),
 ]
 _KILLING: list[dict[str, Any]] = [{"limits": "predicted", "hard": True, "quantile": own} for own in (0.9, 0.95)]
-_MULTIFACTOR = "PriorityType=priority/multifactor"
-_AGE = [_MULTIFACTOR, "PriorityWeightAge=10000", "PriorityMaxAge=7-0"]
-_STOCK_ORDERS = {
-    "fcfs": ["PriorityType=priority/basic"],
-    "sqf": [_MULTIFACTOR, "PriorityFavorSmall=YES", "PriorityWeightJobSize=100000"],
-    "fairshare": [*_AGE, "PriorityWeightFairshare=10000", "PriorityDecayHalfLife=7-0", "PriorityFlags=NO_FAIR_TREE"],
-}
 
 
 def guards_h(longest_wait_s: float) -> list[float]:
@@ -39,11 +32,8 @@ def candidates(today: Scenario, goal: Goal, longest_wait_s: float, learned: dict
     """Today's first, and then the simplest, so that among equals the least change wins."""
     by_success = goal.aim == "success_rate"
     rules = (_SOFT[:2] + _LONGER if by_success else _SOFT) + _KILLING * goal.allow_kills
-    orders = (
-        [today.order, "saf", *learned]
-        if by_success
-        else [today.order, *(o for o in ORDERS if not ORDERS[o].weights), *learned]
-    )
+    unlearned = ["saf"] if by_success else [name for name, order in ORDERS.items() if not order.weights]
+    orders = [today.order, *unlearned, *learned]
     found = [replace(today, **rule) for rule in rules]
     found += [replace(today, **rule, backfill="conservative") for rule in _SOFT[:2]]
     found.append(replace(today, limits="predicted", stepwise=True))
@@ -67,16 +57,16 @@ def adoption(scenario: Scenario, today: Scenario) -> tuple[list[str], list[str]]
     is_soft = scenario.limits == "predicted" and not (scenario.hard or scenario.stepwise)
     if is_soft:
         lines += ["# settings.toml, for jobfate agent --apply", f"agent_quantile = {scenario.predicted_quantile}"]
-    conf = _STOCK_ORDERS.get(scenario.order, []) if reordered else []
-    conf = conf + [f"OverTimeLimit={scenario.grace_min:.0f}"] * (scenario.limits == "grace")
+    conf = list(ORDERS[scenario.order].slurm_conf) if reordered else []
+    conf += [f"OverTimeLimit={scenario.grace_min:.0f}"] * (scenario.limits == "grace")
+    if scenario.backfill == "conservative" != today.backfill:
+        conf += ["# Slurm's backfill reserves for every job that it tests", "SchedulerType=sched/backfill"]
     lines += ["# slurm.conf", *conf] if conf else []
     plugins = {
-        "This queue order needs a site_factor plugin.": reordered and scenario.order not in _STOCK_ORDERS,
+        "This queue order needs a site_factor plugin.": reordered and not ORDERS[scenario.order].slurm_conf,
         "Letting a job go first after a set wait needs a site_factor plugin.": scenario.guard_h != today.guard_h,
         "This backfilling needs a scheduler plugin.": scenario.backfill not in {today.backfill, "conservative"},
         "Extending a running job's plan needs a scheduler plugin.": scenario.stepwise,
         "Changing limits by prediction needs a job_submit plugin.": scenario.hard or scenario.raise_timeouts,
     }
-    if scenario.backfill == "conservative" != today.backfill:
-        lines += ["# slurm.conf: Slurm's backfill reserves for every job that it tests", "SchedulerType=sched/backfill"]
     return lines, [words for words, applies in plugins.items() if applies]
