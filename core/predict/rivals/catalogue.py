@@ -1,10 +1,16 @@
-"""Every model that is compared. To add one, write its function and list it here."""
+"""Every model that is compared. An entry here is all that `evaluate` and the Models page need."""
+
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.linear_model import ElasticNet, LassoLars, LinearRegression, Ridge
+from sklearn.neural_network import MLPRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 from ..features import KIN
 from ..model import fit_model
 from ..topics import topic_of
 from . import baselines, regressors, survival
 from .interface import Forecast, Rival, Sample
+from .regressors import on_features
 
 
 def default(train: Sample, test: Sample) -> Forecast:
@@ -28,13 +34,22 @@ RIVALS: dict[str, tuple[str, Rival]] = {
     "random_survival_forest": ("Random survival forest", survival.random_survival_forest),
     "clustered_forest": ("Clustered survival forest", survival.clustered_forest),
     "forest_ensemble": ("Small survival forests by class", survival.forest_ensemble),
-    "linear": ("Linear regression", regressors.linear),
-    "ridge": ("Ridge", regressors.ridge),
-    "elastic_net": ("Elastic net", regressors.elastic_net),
-    "lasso_lars": ("Lasso-LARS", regressors.lasso_lars),
-    "decision_tree": ("Decision tree", regressors.decision_tree),
-    "random_forest": ("Random forest", regressors.random_forest),
-    "gradient_boosting": ("Gradient boosting", regressors.gradient_boosting),
-    "neural_network": ("Neural network", regressors.neural_network),
+    "linear": ("Linear regression", on_features(LinearRegression())),
+    "ridge": ("Ridge", on_features(Ridge(alpha=100))),
+    "elastic_net": ("Elastic net", on_features(ElasticNet(alpha=0.003))),
+    "lasso_lars": ("Lasso-LARS", on_features(LassoLars(alpha=0.002))),
+    "decision_tree": ("Decision tree", on_features(DecisionTreeRegressor(min_samples_leaf=30, random_state=0))),
+    "random_forest": (
+        "Random forest",
+        on_features(RandomForestRegressor(40, min_samples_leaf=5, max_features=0.25, n_jobs=-1, random_state=0)),
+    ),
+    "gradient_boosting": (
+        "Gradient boosting",
+        on_features(HistGradientBoostingRegressor(loss="absolute_error", random_state=0)),
+    ),
+    "neural_network": (
+        "Neural network",
+        on_features(MLPRegressor(hidden_layer_sizes=(64, 32, 16), max_iter=30, random_state=0)),
+    ),
     "mixed_accounts": ("Mixed accounts", regressors.mixed_accounts),
 }

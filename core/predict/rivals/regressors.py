@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import ElasticNet, LassoLars, LinearRegression, Ridge
 from sklearn.metrics import r2_score
-from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -22,25 +19,15 @@ _FEWEST_IN_AN_ACCOUNT = 20
 _LEAST_R2 = 0.6
 
 
-def _on_features(estimator: Any) -> Rival:
+def on_features(estimator: Any) -> Rival:
+    """Any regressor, on the default model's features, predicting the share of the limit."""
+
     def rival(train: Sample, test: Sample) -> Forecast:
         train = train.latest(_JOBS)
         model = make_pipeline(StandardScaler(), clone(estimator)).fit(train.features, train.share)
         return Forecast.of_runtimes(test, model.predict(test.features) * horizon_s(test.jobs))
 
     return rival
-
-
-linear = _on_features(LinearRegression())
-ridge = _on_features(Ridge(alpha=100))
-elastic_net = _on_features(ElasticNet(alpha=0.003))
-lasso_lars = _on_features(LassoLars(alpha=0.002))
-decision_tree = _on_features(DecisionTreeRegressor(min_samples_leaf=30, random_state=0))
-random_forest = _on_features(
-    RandomForestRegressor(40, min_samples_leaf=5, max_features=0.25, n_jobs=-1, random_state=0)
-)
-gradient_boosting = _on_features(HistGradientBoostingRegressor(loss="absolute_error", random_state=0))
-neural_network = _on_features(MLPRegressor(hidden_layer_sizes=(64, 32, 16), max_iter=30, random_state=0))
 
 
 def _request_of(sample: Sample) -> pd.DataFrame:
