@@ -14,7 +14,7 @@ from .. import documents
 from ..question import Question
 from ..text import csv_text
 from .options import Home, Json, asks_about_jobs, open_centre
-from .output import note, progress_bar, say, say_json, say_table
+from .output import note, progress_bar, say, say_json, say_table, write_file
 from .questions import JobId
 
 
@@ -69,13 +69,15 @@ def evaluate(
     centre = open_centre(home)
     ensure_model(centre, current=True)
     if predictions:
-        predictions.write_text(csv_text(evaluation.tested_predictions(centre, OPERATOR)), "utf-8")
+        write_file(predictions, csv_text(evaluation.tested_predictions(centre, OPERATOR)))
     found = evaluation.evaluate(centre, OPERATOR)
     rows = found.scores.assign(label=found.scores["model"].map(SERVED_LABELS)).to_dict("records")
     if compare or model:
         with progress_bar() as progress:
             rivals = evaluation.compare(centre, OPERATOR, progress, model or ()).scores
         rows += rivals[~rivals["model"].isin(SERVED_LABELS)].reindex(columns=[*rows[0], "fault"]).to_dict("records")
+    for row in (row for row in rows if isinstance(row.get("fault"), str)):
+        note(f"{row['label']} could not be trained: {row['fault']}")
     if as_json:
         tables = ("errors", "timeout_calibration", "importance")
         details = {name: getattr(found, name).to_dict("records") for name in tables}

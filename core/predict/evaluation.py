@@ -42,20 +42,21 @@ def tested(jobs: pd.DataFrame) -> Ints:
     return ran[int((1 - TESTED_SHARE) * len(ran)) :]
 
 
-def _judged(past: Past, columns: Sequence[str]) -> Sample:
+def _sample(past: Past, rows: Ints) -> Sample:
+    jobs = past.jobs.take(rows)
+    return Sample(jobs, pd.DataFrame(past.features[rows], jobs.index, past.feature_names))
+
+
+def _judged(past: Past) -> Sample:
     """The tested jobs whose runtime is known, thinned evenly if they are very many."""
     rows = tested(past.jobs)
     rows = rows[teaches(past.jobs)[rows]]
-    rows = rows[:: len(rows) // _MOST_JUDGED + 1]
-    jobs = past.jobs.take(rows)
-    return Sample(jobs, pd.DataFrame(past.features[rows], jobs.index, list(columns)))
+    return _sample(past, rows[:: len(rows) // _MOST_JUDGED + 1])
 
 
-def evaluate(
-    past: Past, columns: Sequence[str], starts_ts: Sequence[float], model_at: Callable[[int], Model]
-) -> Evaluation | None:
+def evaluate(past: Past, starts_ts: Sequence[float], model_at: Callable[[int], Model]) -> Evaluation | None:
     """None if no tested job has ended."""
-    test = _judged(past, columns)
+    test = _judged(past)
     if test.jobs.empty:
         return None
     jobs, features, fold = test.jobs, test.features.to_numpy(), fold_of(starts_ts, test.jobs)
@@ -107,14 +108,12 @@ def _importance(model: Model, test: Sample) -> pd.DataFrame:
     )
 
 
-def compare(past: Past, columns: Sequence[str], names: Sequence[str] = ()) -> Iterator[dict[str, object]]:
+def compare(past: Past, names: Sequence[str] = ()) -> Iterator[dict[str, object]]:
     """Each rival's scores. All are trained once, on the jobs that had ended when the test begins."""
     from .rivals.catalogue import RIVALS
 
-    test = _judged(past, columns)
-    known = past.ended_before(floats(test.jobs["submit_ts"]).min())
-    jobs = past.jobs.take(known)
-    train = Sample(jobs, pd.DataFrame(past.features[known], jobs.index, list(columns)))
+    test = _judged(past)
+    train = _sample(past, past.ended_before(floats(test.jobs["submit_ts"]).min()))
     for name in names or RIVALS:
         label, rival = RIVALS[name]
         began_s = time.perf_counter()

@@ -24,12 +24,14 @@ class Past:
 
     jobs: pd.DataFrame
     features: Floats
+    feature_names: list[str]
     taught: Ints
 
     @classmethod
     def of(cls, jobs: pd.DataFrame, features: pd.DataFrame) -> "Past":
         taught = np.flatnonzero(teaches(jobs))
-        return cls(jobs, features.to_numpy(), taught[np.argsort(floats(jobs["end_ts"])[taught], kind="stable")])
+        taught = taught[np.argsort(floats(jobs["end_ts"])[taught], kind="stable")]
+        return cls(jobs, features.to_numpy(), list(features.columns), taught)
 
     def ended_before(self, moment_ts: float) -> Ints:
         return self.taught[: np.searchsorted(floats(self.jobs["end_ts"])[self.taught], moment_ts)]

@@ -60,8 +60,8 @@ def _stored_evaluation(centre: Centre, found: Serving) -> Evaluation | None:
 
 
 def _new_evaluation(centre: Centre, found: Serving) -> Evaluation:
-    past, columns = past_of(centre)
-    if (result := evaluation.evaluate(past, columns, found.facts.folds_from_ts, found.model_at)) is None:
+    past = past_of(centre)
+    if (result := evaluation.evaluate(past, found.facts.folds_from_ts, found.model_at)) is None:
         raise InputError("None of the last 30% of the jobs has ended, so there is nothing to judge the model on.")
     for field in NAMED_FIELDS:
         examples, own = past.jobs[field].drop_duplicates(), result.errors["field"] == field
@@ -92,12 +92,12 @@ def compare(centre: Centre, viewer: Viewer, progress: Progress = no_progress, na
     if unknown := set(names) - set(RIVALS):
         raise InputError(f"There is no model {min(unknown)!r}. Choose from {', '.join(RIVALS)}.")
     progress(0, "Working out what was known at each submission")
-    past, columns = past_of(centre)
+    past = past_of(centre)
     judged = past.jobs.take(evaluation.tested(past.jobs)).dropna(subset="end_ts")
     if judged.empty or len(past.ended_before(judged["submit_ts"].min())) < FEWEST_JOBS:
         raise InputError(_TOO_FEW)
     rows = []
-    for row in evaluation.compare(past, columns, names):
+    for row in evaluation.compare(past, names):
         rows.append(row)
         progress(len(rows) / len(names or RIVALS), f"Judged: {row['label']}")
     result = Comparison(pd.DataFrame(rows), time.time())

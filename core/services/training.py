@@ -116,13 +116,12 @@ def keep_trained(centre: Centre) -> None:
         start_task(centre, OPERATOR, "train", {})
 
 
-def past_of(centre: Centre) -> tuple[Past, list[str]]:
-    """All jobs with their features, and the features' names."""
+def past_of(centre: Centre) -> Past:
+    """All jobs with their features."""
     jobs = centre.data(OPERATOR).load(JobFilter(), FEATURE_COLUMNS)
     if jobs.empty:
         raise InputError("There are no jobs to learn from. Run jobfate import FILE, or jobfate sync.")
-    features = features_of(jobs, np.arange(len(jobs)))
-    return Past.of(jobs, features), list(features.columns)
+    return Past.of(jobs, features_of(jobs, np.arange(len(jobs))))
 
 
 @contextmanager
@@ -139,13 +138,14 @@ def train(centre: Centre, viewer: Viewer, progress: Progress = no_progress, if_n
         if if_needed and (old := trained(centre)) and old.jobs_version == jobs_version:
             return old
         progress(0, "Working out what was known at each submission")
-        (past, names), files = past_of(centre), ModelFiles(centre.home / "models")
+        past, files = past_of(centre), ModelFiles(centre.home / "models")
         starts_ts = folds.fold_starts_ts(past)
         for number, model in enumerate(folds.fit_folds(past, starts_ts)):
             files.save_arrays(f"fold-{number}", model.as_arrays())
             progress((number + 1) / (len(starts_ts) + 1), f"Fitted {number + 1} of {len(starts_ts)} folds")
         libraries = {name: version(name) for name in ("scikit-learn", "numpy")}
-        facts = Trained(len(past.taught), len(past.jobs), starts_ts, names, jobs_version, time.time(), libraries)
+        counts = len(past.taught), len(past.jobs)
+        facts = Trained(*counts, starts_ts, past.feature_names, jobs_version, time.time(), libraries)
         return _publish(centre, Serving(files, facts), past)
 
 
@@ -168,7 +168,7 @@ def retrain_if_due(centre: Centre, viewer: Viewer, progress: Progress = no_progr
     """On schedule or on drift, let a new model challenge the old. Returns what happened, in words."""
     with _only_trainer(centre, viewer, progress), serving(centre) as old:
         progress(None, "Judging the model on recent jobs")
-        past, _ = past_of(centre)
+        past = past_of(centre)
         outcome, won = _challenged(centre, old, past)
         facts = replace(old.facts, checked_ts=time.time(), last_check=outcome)
         if not won:

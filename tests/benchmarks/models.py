@@ -69,7 +69,7 @@ def on_the_demo(scratch):
 def _fit_and_predict(home):
     began_s = time.perf_counter()
     centre = Centre(home)
-    model = training.past_of(centre)[0].fit(np.inf)
+    model = training.past_of(centre).fit(np.inf)
     fit_s = time.perf_counter() - began_s
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     jobs, began_s = centre.data(OPERATOR).load(EVERYTHING, FEATURE_COLUMNS), time.perf_counter()

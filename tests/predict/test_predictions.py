@@ -3,10 +3,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 
 from jobfate.core.predict.features import FEATURE_COLUMNS, MISSING, features_of
 from jobfate.core.predict.folds import Past
 from jobfate.core.predict.rivals.catalogue import RIVALS
+from jobfate.core.predict.rivals.regressors import on_features
 from jobfate.core.services import domains, evaluation, predictions, training
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
@@ -114,6 +116,15 @@ def test_every_rival_can_be_compared(small_demo):
     assert (learned["mae_s"] < scores.loc["request", "mae_s"]).all()
     assert scores.loc["mixed_accounts", "answered_share"] < 1
     assert len(evaluation.last_comparison(small_demo, OPERATOR).scores) == len(RIVALS)
+
+
+def test_one_entry_brings_a_new_model_to_the_command_which_says_if_it_fails(small_demo, monkeypatch):
+    monkeypatch.setitem(RIVALS, "neighbours", ("Nearest neighbours", on_features(KNeighborsRegressor())))
+    monkeypatch.setitem(RIVALS, "unfit", ("Unfit", on_features(KNeighborsRegressor(0))))
+    done = run_jobfate("evaluate", "--model=neighbours", "--model=unfit", "--json", "--home", small_demo.home)
+    scores = json.loads(done.stdout)["models"]
+    assert scores["neighbours"]["mae_s"] < scores["request"]["mae_s"]
+    assert "Unfit could not be trained" in done.stderr
 
 
 def test_unmapped_accounts_get_their_domain_suggested(tmp_path):
