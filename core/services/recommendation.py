@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..jobs.clock import HOUR_S, MINUTE_S
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period
 from ..simulate.effects import Change
 from ..simulate.scenario import Scenario
 from ..simulate.search.candidates import adoption, on_front
-from ..simulate.search.goal import Goal, large_wait_s
+from ..simulate.search.goal import Goal, score_replay
 from . import search as searching
 from . import whatif
 from .centre import Centre
@@ -39,15 +38,9 @@ class Recommendation:
         return change.lower > 0 if self.goal.aim == "success_rate" else change.upper < 0
 
     def broken_guards(self, name: str) -> list[str]:
-        result, goal = self.later[name], self.goal
-        large_s, usual_large_s = large_wait_s(result.scenario_jobs), large_wait_s(result.baseline_jobs)
-        longest_s, usual_longest_s = result.scenario.max_wait_s, result.baseline.max_wait_s
-        broken = {
-            "the longest wait": longest_s > (1 + goal.longest_wait_worse) * max(usual_longest_s, HOUR_S),
-            "large jobs' waits": large_s > (1 + goal.large_wait_worse) * max(usual_large_s, MINUTE_S),
-            "killed jobs": result.scenario.jobs_killed and not goal.allow_kills,
-        }
-        return [guard for guard, is_broken in broken.items() if is_broken]
+        result = self.later[name]
+        score, today = (score_replay(jobs, parts=1) for jobs in (result.scenario_jobs, result.baseline_jobs))
+        return list(self.goal.breaches(score, today))
 
 
 def recommendation(centre: Centre, viewer: Viewer, search: Search) -> Recommendation | None:
@@ -63,7 +56,7 @@ def recommendation(centre: Centre, viewer: Viewer, search: Search) -> Recommenda
             "value": getattr(score, goal.aim),
             "max_wait_s": max(score.longest_waits_s),
             "cost": goal.cost(score, usual),
-            "keeps_guards": not goal.breach(score, usual),
+            "keeps_guards": not goal.breaches(score, usual),
             "is_stock": not adoption(scenario, today)[1],
         }
         for scenario, score in pairs

@@ -72,6 +72,13 @@ def test_a_cap_on_running_jobs_and_a_partitions_own_nodes_hold():
     assert jobs["start_ts"].tolist() == [0, 100, 0, 100]
 
 
+def test_a_job_that_arrives_ahead_of_held_ones_is_not_taken_for_held():
+    jobs = make_jobs(*np.array([(0, 100, 100, 4), (1, 100, 100, 4), (2, 50, 50, 6)], float).T)
+    jobs["user"] = [0, 0, 1]
+    replay(jobs, Resources(TEN_CPUS.capacity, user_caps=np.array([[np.inf, 1]])), Policy("spt", "none"))
+    assert jobs["start_ts"].tolist() == [0, 100, 2]
+
+
 def test_a_job_waits_for_nodes_that_are_down_and_blocks_nobody():
     resources = Resources(np.array([[-np.inf, 4, np.inf, np.inf], [500, 10, np.inf, np.inf]]))
     assert starts([(0, 10, 10, 8), (1, 900, 900, 2)], resources, backfill="none") == [500, 1]

@@ -104,7 +104,8 @@ def test_the_front_and_the_guards():
     assert candidates.on_front(np.array([5.0, 3, 4, 1]), np.array([1.0, 2, 3, 4])).tolist() == [True, True, False, True]
     today = Score(100, 5, 0.9, 0, 600, [10 * HOUR, HOUR])
     worse = [{"longest_waits_s": [HOUR, 2 * HOUR]}, {"large_wait_s": 1000}, {"jobs_killed": 1}, {"large_wait_s": 800}]
-    assert [Goal().breach(today._replace(**own), today) > 0 for own in worse] == [True, True, True, False]
+    broken = [list(Goal().breaches(today._replace(**own), today)) for own in worse]
+    assert broken == [["the longest wait"], ["large jobs' waits"], ["killed jobs"], []]
 
 
 def test_stock_slurm_is_told_from_plugins():
@@ -116,8 +117,10 @@ def test_stock_slurm_is_told_from_plugins():
 
 def test_one_entry_brings_a_new_order_to_the_replay_the_words_and_the_search(searched, monkeypatch):
     monkeypatch.setitem(ORDERS, "lxf", Order("Largest expansion first", lambda r, n, s: -1 / r, TIMES_WAIT))
-    result = whatif.simulate(searched, OPERATOR, EVERYTHING, Scenario(order="lxf"))
-    assert result.scenario.bounded_slowdown < result.baseline.bounded_slowdown
+    first_come, result = (
+        whatif.simulate(searched, OPERATOR, EVERYTHING, Scenario("actual", order=order)) for order in ("fcfs", "lxf")
+    )
+    assert result.scenario.bounded_slowdown < first_come.scenario.bounded_slowdown
     assert "Largest expansion first" in describe(result.settings, result.baseline_settings)
     assert "lxf" in {own.order for own in candidates.candidates(Scenario(), Goal(), HOUR, {})}
 

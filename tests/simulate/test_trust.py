@@ -45,6 +45,13 @@ def test_calibration_finds_a_hidden_share_cap_and_standstill(centre):
     assert whatif.simulate(centre, OPERATOR, EVERYTHING, Scenario(), calibrate=False).fit.grade == "poor"
 
 
+def test_a_machine_on_which_nobody_waits_stays_whole(centre):
+    import_rows(centre, [job(n + 1, n * HOUR, 0, 600, NCPUS=1) for n in range(100)])
+    import_text(centre, "PARTITION|CPUS|NODELIST\nbatch|100|cn01\n")
+    (pool,) = whatif.simulate(centre, OPERATOR, EVERYTHING, Scenario()).pools
+    assert whatif.usable_share(pool) == 1
+
+
 def test_calibration_brings_the_replay_of_a_real_trace_near_the_record(centre, shared_data):
     import_path(centre, shared_data / "traces" / "KTH-SP2.swf.gz")
     fits = [whatif.simulate(centre, OPERATOR, EVERYTHING, Scenario(), calibrate).fit for calibrate in (True, False)]

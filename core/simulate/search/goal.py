@@ -31,8 +31,8 @@ class Score(NamedTuple):
     bounded_slowdown: float
     success_rate: float
     jobs_killed: int
-    large_wait_s: float
-    longest_waits_s: Sequence[float]  # in each third of the jobs
+    large_wait_s: float  # the mean, of the widest twentieth of the jobs
+    longest_waits_s: Sequence[float]  # in each part of the jobs
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,19 @@ class Goal:
         found = ratio(1 - value, 1 - usual) if self.aim == "success_rate" else ratio(value, usual)
         return 1.0 if math.isnan(found) else found
 
-    def breach(self, score: Score, today: Score) -> float:
-        """How far past its guards a candidate is; 0 if it keeps them.
+    def breaches(self, score: Score, today: Score) -> dict[str, float]:
+        """For each guard that a candidate breaks, by how much.
 
         One record wait says little about the next, so that guard must hold in each part of the period.
         """
         pairs = zip(score.longest_waits_s, today.longest_waits_s, strict=True)
-        longest = max(own_s / max(usual_s, HOUR_S) for own_s, usual_s in pairs) - 1 - self.longest_wait_worse
-        large = score.large_wait_s / max(today.large_wait_s, MINUTE_S) - 1 - self.large_wait_worse
-        return max(longest, 0) + max(large, 0) + (score.jobs_killed > 0 and not self.allow_kills)
+        longest = max(own_s / max(usual_s, HOUR_S) for own_s, usual_s in pairs)
+        past = {
+            "the longest wait": longest - 1 - self.longest_wait_worse,
+            "large jobs' waits": score.large_wait_s / max(today.large_wait_s, MINUTE_S) - 1 - self.large_wait_worse,
+            "killed jobs": float(score.jobs_killed > 0 and not self.allow_kills),
+        }
+        return {guard: excess for guard, excess in past.items() if excess > 0}
 
 
 @dataclass(frozen=True)
@@ -88,25 +92,23 @@ def quantile_column(quantile: float) -> str:
     return f"predicted_{quantile}_s"
 
 
-def large_wait_s(replayed: pd.DataFrame) -> float:
-    """The mean wait of the widest twentieth of the jobs."""
-    cpus = floats(replayed["cpus"])
-    return float(floats(replayed["wait_s"])[cpus >= np.quantile(cpus, 1 - _LARGE_JOBS_SHARE)].mean())
-
-
 def score_of(ground: Ground, scenario: Scenario, weeks: tuple[int, int] | None = None) -> Score:
     """On all of the ground, or on some of its weeks."""
     workload = (ground.between(*weeks) if weeks else ground).workload
     jobs = workload.jobs.assign(predicted_s=workload.jobs[quantile_column(scenario.predicted_quantile)])
     ran = run_scenario(replace(workload, jobs=jobs), scenario)
     kept = ["wait_s", "run_s", "cpus", "outcome", "is_last", "started", "killed", "stretch"]
-    ran = with_savings(ran[kept][~ran["pinned"] & (ran["copies"] > 0)], ground.reruns, None)
-    wait_s, ended = floats(ran["wait_s"]), ran_and_ended(ran)
+    return score_replay(with_savings(ran[kept][~ran["pinned"] & (ran["copies"] > 0)], ground.reruns, None), _PARTS)
+
+
+def score_replay(ran: pd.DataFrame, parts: int) -> Score:
+    """For the jobs that count, with their savings."""
+    wait_s, cpus, ended = floats(ran["wait_s"]), floats(ran["cpus"]), ran_and_ended(ran)
     return Score(
         mean_wait_s=float(wait_s.mean()),
         bounded_slowdown=float(bounded_slowdown(wait_s, floats(ran["run_s"])).mean()),
         success_rate=ratio((ended & among(ran["outcome"], ["completed"])).sum() + ran["saved"].sum(), ended.sum()),
         jobs_killed=int(ran["killed"].sum()),
-        large_wait_s=large_wait_s(ran),
-        longest_waits_s=[float(part.max(initial=0)) for part in np.array_split(wait_s, _PARTS)],
+        large_wait_s=float(wait_s[cpus >= np.quantile(cpus, 1 - _LARGE_JOBS_SHARE)].mean()),
+        longest_waits_s=[float(part.max(initial=0)) for part in np.array_split(wait_s, parts)],
     )

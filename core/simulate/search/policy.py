@@ -33,7 +33,7 @@ def improved(
     drawn = np.vstack([mean, mean + spread * rng.standard_normal((_POPULATION - 1, len(mean)))]).round(3)
     learners = [replace(pair[1], order="policy", weights=tuple(weights)) for weights in drawn.tolist()]
     today, *scores = judge([pair[0], *learners], weeks)
-    costs = [goal.cost(score, today) + goal.breach(score, today) for score in scores]
+    costs = [goal.cost(score, today) + sum(goal.breaches(score, today).values()) for score in scores]
     elite = drawn[np.argsort(costs, kind="stable")[:_ELITE]]
     mean = _KEPT_SHARE * mean + (1 - _KEPT_SHARE) * elite.mean(axis=0)
     spread = _KEPT_SHARE * spread + (1 - _KEPT_SHARE) * np.maximum(elite.std(axis=0), _LEAST_SPREAD)
