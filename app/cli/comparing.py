@@ -8,7 +8,7 @@ import typer
 
 from ...core.errors import InputError
 from ...core.jobs.clock import parse_moment
-from ...core.jobs.periods import Period
+from ...core.jobs.periods import DEFAULT_WEEKS, Period
 from ..question import Question
 from .options import Json, Report, asks_about_jobs, note_unknown_names
 from .output import note, say, say_json, say_words, write_file
@@ -32,7 +32,7 @@ Second = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The seco
 def compare(
     question: Question,
     change: Change = None,
-    weeks: Weeks = 12,
+    weeks: Weeks = DEFAULT_WEEKS,
     before: Before = None,
     after: After = None,
     groups: Groups = None,
@@ -81,7 +81,7 @@ def report(
     ),
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="A built-in or saved scenario.")] = None,
     change: Change = None,
-    weeks: Weeks = 12,
+    weeks: Weeks = DEFAULT_WEEKS,
     before: Before = None,
     after: After = None,
     groups: Groups = None,

@@ -8,9 +8,9 @@ import streamlit as st
 from ...core.errors import InputError
 from ...core.jobs.classes import CLASS_LABELS
 from ...core.jobs.clock import day_end_ts, day_of, day_start_ts, say_day
-from ...core.jobs.periods import Period
+from ...core.jobs.periods import DEFAULT_WEEKS, Period
 from ...core.services import compare, saved
-from ...core.services.compare import DEFAULT_WEEKS, GROUP_FIELDS, Sides
+from ...core.services.compare import GROUP_FIELDS, Sides
 from ...core.services.viewer import Role
 from ..session import Visit
 from .frame import choice

@@ -9,14 +9,13 @@ import pandas as pd
 
 from ..jobs.arrays import Floats, Ints, codes_of, floats
 from ..jobs.clock import DAY_S, HOUR_S
-from ..jobs.outcomes import ENDED, OUTCOMES, UNSUCCESSFUL, among, ran_and_ended, reached_limit
+from ..jobs.outcomes import ENDED, LOST, OUTCOMES, UNSUCCESSFUL, among, ran_and_ended, reached_limit
 from ..jobs.periods import Period
 from ..jobs.units import ratio
 
 Weight = Literal["jobs", "elapsed", "cpu"]
 WEIGHT_LABELS: dict[Weight, str] = {"jobs": "Jobs", "elapsed": "Elapsed time", "cpu": "CPU time"}
 FATE_COLUMNS = ("outcome", "is_last", "started", "used_s", "cpus")
-LOST = [*UNSUCCESSFUL, "requeued"]
 
 _BURST_GAP_S = HOUR_S
 _FEWEST_IN_A_BURST = 20

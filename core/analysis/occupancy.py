@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Floats, Ints, compiled, floats
+from ..jobs.arrays import Floats, Ints, compiled, evenly_spread, floats
 from ..jobs.periods import Period
 from ..jobs.placement import unroll
 from .floor_plan import FloorPlan
@@ -19,7 +19,6 @@ MOST_BOXES = 2500
 _WIDTH_PX = 1100
 _HEIGHT_PX = 640
 _PX_FOR_SHARES = 4
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 _WHOLE_NODE = 0.999
 
 
@@ -57,7 +56,7 @@ def raster(jobs: pd.DataFrame, codes: Ints, plan: FloorPlan, region: Region) -> 
     position = region.first_row + (np.arange(height) + 0.5) * rows / height
     row_of_px = position.astype(np.int64)
     # With too few pixels to draw a node's shares, each pixel row probes another depth of it.
-    depth = position % 1 if px_a_row >= _PX_FOR_SHARES else (np.arange(height) * _GOLDEN_RATIO) % 1
+    depth = position % 1 if px_a_row >= _PX_FOR_SHARES else evenly_spread(height)
     depth_cpus = np.zeros(height) if plan.row_cpus is None else depth * plan.row_cpus[row_of_px]
 
     left, right = (_columns(floats(jobs[c]), region.window) for c in ("start_ts", "released_ts"))

@@ -50,6 +50,11 @@ def relabel(column: pd.Series, labels: list[str | None], order: list[str]) -> pd
     return pd.Series(pd.Categorical.from_codes(codes, order, validate=False), index=column.index)
 
 
+def evenly_spread(count: int) -> Floats:
+    """Numbers from 0 to 1, of which any run covers that range evenly: the multiples of the golden ratio."""
+    return np.arange(count) * ((5**0.5 - 1) / 2) % 1
+
+
 def weighted_median(values: Floats, weights: Floats) -> float:
     """The value below which half of the weight lies."""
     order = np.argsort(values)

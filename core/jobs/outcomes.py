@@ -22,6 +22,7 @@ OUTCOME_LABELS = {
 OUTCOMES = list(OUTCOME_LABELS)
 ENDED = OUTCOMES[:7]
 UNSUCCESSFUL = ENDED[1:]
+LOST = [*UNSUCCESSFUL, "requeued"]  # their CPU time gave no result
 OWN_END = ["completed", "failed", "out_of_memory", "cancelled"]
 
 FOLDED_LABELS = {

@@ -7,6 +7,8 @@ import numpy as np
 
 from .arrays import Bools, Floats
 
+DEFAULT_WEEKS = 12  # on each side of a change, in a comparison
+
 
 class Period(NamedTuple):
     """From `start_ts` up to, but not including, `end_ts`."""

@@ -16,13 +16,12 @@ from ..jobs.arrays import Floats, floats
 from ..jobs.classes import CLASS_LABELS, Classes, class_label, largest_classes
 from ..jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, utc_offsets_s
 from ..jobs.filters import JobFilter
-from ..jobs.periods import Period, union, within
+from ..jobs.periods import DEFAULT_WEEKS, Period, union, within
 from ..jobs.trial import AGENT, CONTROL
 from .centre import Centre, remembered
 from .utilization import capacity, utilization
 from .viewer import Viewer
 
-DEFAULT_WEEKS = 12
 GROUP_FIELDS = [field for field in (*CLASS_LABELS, "cluster", "arm") if field != "outcome"]
 CLASS_MEASURES = ("success_rate", "mean_wait_s")
 

@@ -12,7 +12,7 @@ from ..analysis.usage import USAGE_COLUMNS, hours_used
 from ..jobs.arrays import codes_of
 from ..jobs.classes import Classes, largest_classes
 from ..jobs.filters import JobFilter
-from ..jobs.outcomes import ENDED, among
+from ..jobs.outcomes import ENDED, LOST, among
 from ..jobs.periods import Period
 from .centre import Centre, remembered
 from .viewer import Viewer
@@ -65,7 +65,7 @@ def losses(centre: Centre, viewer: Viewer, chosen: JobFilter, field: str) -> pd.
     """CPU hours of the attempts that did not complete, by fate, for each value of a field."""
     jobs = centre.data(viewer).load_present(chosen, [*USAGE_COLUMNS, "outcome", field])
     values, hours = (jobs[field].cat.categories, np.nan_to_num(hours_used(jobs, chosen.window, "cpus")))
-    return _heaviest_first(fates.tally(jobs, hours, codes_of(jobs[field]), len(values))[fates.LOST].set_axis(values))
+    return _heaviest_first(fates.tally(jobs, hours, codes_of(jobs[field]), len(values))[LOST].set_axis(values))
 
 
 def _heaviest_first(table: pd.DataFrame) -> pd.DataFrame:

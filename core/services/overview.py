@@ -14,7 +14,7 @@ from ..analysis.findings import Finding
 from ..analysis.usage import USAGE_COLUMNS, hours_used
 from ..jobs.clock import DAY_S
 from ..jobs.filters import JobFilter
-from ..jobs.outcomes import among
+from ..jobs.outcomes import LOST, among
 from ..jobs.periods import Period, within
 from . import occupancy, outcomes
 from .centre import Centre, remembered
@@ -67,7 +67,7 @@ def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
         success_rate=fates.success_rate(counted),
         outcomes={str(name): int(count) for name, count in by_outcome.items()},
         cpu_hours=float(np.nansum(cpu_hours)) if measured else math.nan,
-        lost_cpu_hours=float(np.nansum(cpu_hours[among(present["outcome"], fates.LOST)])) if measured else math.nan,
+        lost_cpu_hours=float(np.nansum(cpu_hours[among(present["outcome"], LOST)])) if measured else math.nan,
         median_wait_s=float(np.median(wait_s)) if len(wait_s) else math.nan,
         utilization=utilization(centre, viewer, chosen, "cpus"),
     )

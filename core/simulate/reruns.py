@@ -17,7 +17,6 @@ _WITHIN_S = 3 * DAY_S
 
 @dataclass(frozen=True)
 class Reruns:
-    timeouts: int
     chained: Ints  # the attempts that were followed by the same limit, which was reached again
     longer: int  # timeouts that were followed by a longer limit
     needed: Floats  # for those that then completed in the added time: the runtime over the old limit, sorted
@@ -48,7 +47,7 @@ def find_reruns(jobs: pd.DataFrame) -> Reruns:
     longer = limit_s > before_s
     saved = longer & among(jobs["outcome"], ["completed"])[rerun] & (used_s > before_s)
     chained = jobs.index[timeout[(limit_s == before_s) & reached_limit(used_s, limit_s)]].to_numpy()
-    return Reruns(len(timeouts), chained, int(longer.sum()), np.sort(used_s[saved] / before_s[saved]))
+    return Reruns(chained, int(longer.sum()), np.sort(used_s[saved] / before_s[saved]))
 
 
 def _kinds(jobs: pd.DataFrame) -> Ints:

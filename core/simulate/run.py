@@ -4,15 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..jobs.arrays import Floats, Ints, codes_of, floats
+from ..jobs.arrays import Floats, Ints, codes_of, evenly_spread, floats
 from ..jobs.outcomes import ENDED, among, reached_limit
 from .engine import Policy, make_jobs, replay
 from .limits import Limited, apply_limits
 from .resources import Resources
 from .scenario import Scenario
 from .workload import Workload
-
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def records_of(workload: Workload, limited: Limited) -> NDArray[np.void]:
@@ -61,7 +59,7 @@ def run_scenario(workload: Workload, scenario: Scenario) -> pd.DataFrame:
 
 def _copies(jobs: int, load: float) -> Ints:
     """More load repeats evenly spread jobs, and less leaves some out, so days and weeks keep their rhythm."""
-    return np.asarray(np.floor(load + np.arange(jobs) * _GOLDEN_RATIO % 1), np.int64)
+    return np.asarray(np.floor(load + evenly_spread(jobs)), np.int64)
 
 
 def _replayed(records: NDArray[np.void], copies: Ints, resources: Resources, policy: Policy) -> tuple[Floats, Ints]:
