@@ -22,10 +22,13 @@ def compiled(function: _Function) -> _Function:
 
 
 def compiled_step(function: _Function) -> _Function:
-    """As `compiled`, for a hot function that allocates nothing and so needs no reference counts."""
+    """As `compiled`, for a hot function that allocates nothing and so needs no reference counts.
+
+    It is inlined, since a call passes each array as many words.
+    """
     from numba import njit
 
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
     return cast("_Function", njit(nogil=True, **options)(function))  # type: ignore[call-overload]
 
 
@@ -45,6 +48,11 @@ def relabel(column: pd.Series, labels: list[str | None], order: list[str]) -> pd
     lookup = np.array([-1 if label is None else position[label] for label in labels])
     codes = lookup.astype(np.min_scalar_type(-len(order) - 1))[codes_of(column)]
     return pd.Series(pd.Categorical.from_codes(codes, order, validate=False), index=column.index)
+
+
+def evenly_spread(count: int) -> Floats:
+    """Numbers from 0 to 1, of which any run covers that range evenly: the multiples of the golden ratio."""
+    return np.arange(count) * ((5**0.5 - 1) / 2) % 1
 
 
 def weighted_median(values: Floats, weights: Floats) -> float:

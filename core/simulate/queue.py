@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..jobs.arrays import Ints, compiled_step
-from .orders import current_score
-from .state import Pool, start
+from ..jobs.arrays import compiled_step
+from .rescoring import current_score
+from .state import Pool, move_up, start
 
 STARVING = -1e300
 
@@ -31,20 +31,12 @@ def _place_of(pool: Pool, index: int, stop: int) -> int:
 
 
 @compiled_step
-def _shift_back(queue: Ints, first: int, stop: int) -> None:
-    # Counting down from a slice's end lets the compiler move whole blocks.
-    part = queue[first : stop + 1]
-    for at in range(len(part) - 1, 0, -1):
-        part[at] = part[at - 1]
-
-
-@compiled_step
 def enqueue(pool: Pool, index: int) -> int:
     """Add a job, and return its place."""
     place = _place_of(pool, index, pool.now[0].back)
-    _shift_back(pool.queue, place, pool.now[0].back)
-    pool.queue[place] = index
+    move_up(pool.queue, index, place, pool.now[0].back)
     pool.now[0].back += 1
+    pool.now[0].held = min(pool.now[0].held, place - pool.now[0].front)
     return place
 
 
@@ -52,7 +44,7 @@ def enqueue(pool: Pool, index: int) -> int:
 def start_at(pool: Pool, place: int, backfilled: bool) -> None:
     """Start a waiting job. The jobs behind it keep their places."""
     index = pool.queue[place]
-    _shift_back(pool.queue, pool.now[0].front, place)
+    move_up(pool.queue, index, pool.now[0].front, place)
     pool.now[0].front += 1
     pool.jobs[index].backfilled = backfilled
     start(pool, index)
@@ -64,10 +56,8 @@ def promote(pool: Pool, index: int) -> bool:
     if not np.isnan(pool.jobs[index].start_ts):
         return False
     place = _place_of(pool, index, pool.now[0].back)
-    pool.jobs[index].score = STARVING
-    first = _place_of(pool, index, place)
-    _shift_back(pool.queue, first, place)
-    pool.queue[first] = index
+    pool.jobs[index].score, pool.now[0].held = STARVING, 0
+    move_up(pool.queue, index, _place_of(pool, index, place), place)
     return True
 
 
@@ -75,6 +65,7 @@ def promote(pool: Pool, index: int) -> bool:
 def rescore(pool: Pool, kind: int) -> None:
     """Score all waiting jobs anew and sort them, with a Shell sort: they are nearly in order."""
     waiting = pool.queue[pool.now[0].front : pool.now[0].back]
+    pool.now[0].held = 0
     for index in waiting:
         if pool.jobs[index].score > STARVING:
             pool.jobs[index].score = current_score(pool, pool.jobs[index], kind)

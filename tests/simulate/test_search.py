@@ -9,13 +9,14 @@ from types import ModuleType
 import numpy as np
 import pytest
 
+from jobfate.app.words.replay import describe
 from jobfate.core.errors import InputError
-from jobfate.core.services import search, training
+from jobfate.core.services import search, training, whatif
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.replays import Stage
 from jobfate.core.services.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.simulate.engine import Policy, make_jobs, replay
-from jobfate.core.simulate.orders import SMALLEST_AREA_WEIGHTS
+from jobfate.core.simulate.orders import ORDERS, SMALLEST_AREA_WEIGHTS, TIMES_WAIT, Order
 from jobfate.core.simulate.resources import Resources
 from jobfate.core.simulate.scenario import Scenario
 from jobfate.core.simulate.search import candidates, formula, policy
@@ -103,13 +104,25 @@ def test_the_front_and_the_guards():
     assert candidates.on_front(np.array([5.0, 3, 4, 1]), np.array([1.0, 2, 3, 4])).tolist() == [True, True, False, True]
     today = Score(100, 5, 0.9, 0, 600, [10 * HOUR, HOUR])
     worse = [{"longest_waits_s": [HOUR, 2 * HOUR]}, {"large_wait_s": 1000}, {"jobs_killed": 1}, {"large_wait_s": 800}]
-    assert [Goal().breach(today._replace(**own), today) > 0 for own in worse] == [True, True, True, False]
+    broken = [list(Goal().breaches(today._replace(**own), today)) for own in worse]
+    assert broken == [["the longest wait"], ["large jobs' waits"], ["killed jobs"], []]
 
 
 def test_stock_slurm_is_told_from_plugins():
     lines, plugins = candidates.adoption(Scenario("predicted", quantile=0.9, order="sqf"), Scenario())
     assert ({"agent_quantile = 0.9", "PriorityFavorSmall=YES"} <= set(lines), plugins) == (True, [])
+    assert "PriorityWeightFairshare=0" in candidates.adoption(Scenario(order="sqf"), Scenario(order="fairshare"))[0]
     assert len(candidates.adoption(Scenario(order="saf", backfill="sjbf", guard_h=9), Scenario())[1]) == 3
+
+
+def test_one_entry_brings_a_new_order_to_the_replay_the_words_and_the_search(searched, monkeypatch):
+    monkeypatch.setitem(ORDERS, "lxf", Order("Largest expansion first", lambda r, n, s: -1 / r, TIMES_WAIT))
+    first_come, result = (
+        whatif.simulate(searched, OPERATOR, EVERYTHING, Scenario("actual", order=order)) for order in ("fcfs", "lxf")
+    )
+    assert result.scenario.bounded_slowdown < first_come.scenario.bounded_slowdown
+    assert "Largest expansion first" in describe(result.settings, result.baseline_settings)
+    assert "lxf" in {own.order for own in candidates.candidates(Scenario(), Goal(), HOUR, {})}
 
 
 def test_the_recommendation_is_judged_on_later_weeks_and_learned_orders_become_ordinary(searched, unsearched):
