@@ -24,12 +24,9 @@ from .workload import NodePool, Workload
 
 LEAST_USABLE_SHARE = 0.5
 
-# Each share or round costs a replay, so both searches stop once they are near.
-_MOST_SHARES_TRIED, _NEAR_SHARE = 6, 0.01
-_STEP_DOWN = 0.125  # short, since waits explode on a much smaller machine, and such a replay is slow
-_MOST_ROUNDS, _MOST_OVERSHOTS, _NEAR_MISFIT_SHARE = 6, 2, 0.25
+_HALVINGS = 6
+_WEEKLY_ROUNDS = 6
 _FIRST_STEP, _STEP_DECAY = 0.07, 0.85
-_OVERSHOT, _OVERSHOT_DECAY = 1.5, 0.4  # a round this many times worse than the best is taken back
 _FEWEST_JOBS = 30
 
 
@@ -53,8 +50,9 @@ class _Trials:
     def waited_s(self, shares: Floats) -> Floats:
         """The total wait of each week's jobs."""
         replay(self.records, self.machine(shares), self.policy)
-        wait_s = np.nan_to_num(self.records["start_ts"][self.judged] - self.ready_ts)
-        return np.bincount(self.week, wait_s).astype(float)
+        return np.bincount(self.week, np.nan_to_num(self.records["start_ts"][self.judged] - self.ready_ts)).astype(
+            float
+        )
 
 
 def with_standstills(workload: Workload) -> Workload:
@@ -92,28 +90,18 @@ def _timing(workload: Workload, rows: Ints) -> pd.DataFrame:
 
 
 def _one_share(trials: _Trials, recorded_s: Floats) -> tuple[Floats, Floats]:
-    """The share, the same for every week, that comes nearest to the total wait, and what it gave."""
-    waited_s: dict[float, Floats] = {}
-    excess: dict[float, float] = {}
-    share = 1.0
-    while len(excess) < _MOST_SHARES_TRIED and all(abs(share - tried) > _NEAR_SHARE for tried in excess):
-        waited_s[share] = trials.waited_s(np.full(len(recorded_s), share))
-        excess[share] = float(np.log((waited_s[share].sum() + 1) / (recorded_s.sum() + 1)))
-        share = _next_share(excess)
-    best = min(excess, key=lambda share: abs(waited_s[share].sum() - recorded_s.sum()))
-    return np.full(len(recorded_s), best), waited_s[best]
-
-
-def _next_share(excess: dict[float, float]) -> float:
-    """By false position. `excess` is the logarithm of the replayed over the recorded wait, for each share so far."""
-    too_small = max((share for share in excess if excess[share] >= 0), default=None)
-    too_large = min((share for share in excess if excess[share] < 0), default=None)
-    if too_large is None:
-        return 1.0
-    if too_small is None:
-        return max(too_large - _STEP_DOWN, LEAST_USABLE_SHARE)
-    part = excess[too_small] / (excess[too_small] - excess[too_large])
-    return too_small + (too_large - too_small) * part
+    """By bisection on the total wait. Returns the best share, for every week, and what it gave."""
+    tried: dict[float, Floats] = {}
+    share, low, high = 1.0, LEAST_USABLE_SHARE, 1.0
+    for _ in range(_HALVINGS + 1):
+        tried[share] = trials.waited_s(np.full(len(recorded_s), share))
+        low, high = (share, high) if tried[share].sum() >= recorded_s.sum() else (low, share)
+        if low == high:
+            break
+        # Waits explode on a much smaller machine, and such a replay is slow, so the search leans high.
+        share = low + 0.6 * (high - low)
+    best = min(tried, key=lambda share: abs(tried[share].sum() - recorded_s.sum()))
+    return np.full(len(recorded_s), best), tried[best]
 
 
 def _weekly_shares(trials: _Trials, recorded_s: Floats) -> Floats:
@@ -122,20 +110,15 @@ def _weekly_shares(trials: _Trials, recorded_s: Floats) -> Floats:
     def misfit_s(waited_s: Floats) -> float:
         return float(np.abs(waited_s - recorded_s).sum() + 2 * abs(waited_s.sum() - recorded_s.sum()))
 
-    best, best_s = shares, waited_s = _one_share(trials, recorded_s)
+    shares, waited_s = _one_share(trials, recorded_s)
+    best, least_s = shares, misfit_s(waited_s)
     # This keeps a quiet week, whose few waits say little, from moving far.
     steadying_s = 0.2 * recorded_s.mean()
-    step, overshots = _FIRST_STEP, 0
-    for _ in range(_MOST_ROUNDS if steadying_s > 0 else 0):
+    for number in range(_WEEKLY_ROUNDS if steadying_s > 0 else 0):
         excess = np.log((waited_s + steadying_s) / (recorded_s + steadying_s)).clip(-1.5, 1.5)
         excess += np.log((waited_s.sum() + steadying_s) / (recorded_s.sum() + steadying_s)).clip(-1, 1)
-        moved = (shares * np.exp(step * excess)).clip(LEAST_USABLE_SHARE, 1)
-        is_near = misfit_s(best_s) < _NEAR_MISFIT_SHARE * recorded_s.sum()
-        if is_near or overshots == _MOST_OVERSHOTS or (moved == shares).all():
-            break
-        shares, waited_s, step = moved, trials.waited_s(moved), step * _STEP_DECAY
-        if misfit_s(waited_s) < misfit_s(best_s):
-            best, best_s = shares, waited_s
-        elif misfit_s(waited_s) > _OVERSHOT * misfit_s(best_s):
-            shares, waited_s, step, overshots = best, best_s, step * _OVERSHOT_DECAY, overshots + 1
+        shares = (shares * np.exp(_FIRST_STEP * _STEP_DECAY**number * excess)).clip(LEAST_USABLE_SHARE, 1)
+        waited_s = trials.waited_s(shares)
+        if misfit_s(waited_s) < least_s:
+            best, least_s = shares, misfit_s(waited_s)
     return best
