@@ -1,6 +1,5 @@
 """Starts the dashboard."""
 
-import ctypes
 import hmac
 import os
 import socket
@@ -21,6 +20,7 @@ from starlette.middleware import Middleware
 
 from ..core.errors import JobfateError
 from ..core.jobs.filters import JobFilter
+from ..core.memory import reuse_memory
 from ..core.services import overview
 from ..core.services.centre import Centre
 from ..core.services.training import keep_trained
@@ -37,8 +37,6 @@ _PORTS_TRIED = 100
 _FIRST_PAGE_S = 6
 # A page gives the interpreter up hundreds of times, and each time waits out a busy thread's turn.
 _TURN_S = 0.001
-# M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX
-_MALLOC_OPTIONS = {-1: 64 << 20, -3: 32 << 20, -8: 1}
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
 _EVERY_ADDRESS = {"0.0.0.0", "::"}
 
@@ -102,14 +100,6 @@ def _stay_offline() -> None:
         setattr(net_util, look_up, lambda: None)
 
 
-def reuse_memory() -> None:
-    """glibc hands every large array back to the system, and fetching it anew takes longer than most sums do."""
-    with suppress(OSError, AttributeError):  # another C library
-        set_option = ctypes.CDLL("libc.so.6").mallopt
-        for option, value in _MALLOC_OPTIONS.items():
-            set_option(option, value)
-
-
 def _free_port(host: str, wanted: int | None) -> int:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + _PORTS_TRIED):
@@ -140,6 +130,7 @@ def _open_in_browser(home: Path, address: str) -> None:
 def _warm_up(centre: Centre) -> None:
     """Work out the first page while the browser loads, and only then what later pages need."""
     with suppress(JobfateError):  # the page will say it
+        reuse_memory(len(centre.data(OPERATOR).jobs))
         overview.attention(centre, ANYONE if centre.is_shared else OPERATOR, JobFilter())
         time.sleep(_FIRST_PAGE_S)
         if centre.is_demo:

@@ -17,6 +17,8 @@ from jobfate.app.widgets.progress import model_ready
 from jobfate.app.widgets.tables import words_table
 from jobfate.app.widgets.what_if_tabs import TABS
 from jobfate.app.words import replay as words
+from jobfate.app.words.scenario import describe
+from jobfate.app.words.trust import trust
 from jobfate.core.jobs.units import known, say_count
 from jobfate.core.services import replays, saved, whatif
 
@@ -32,7 +34,7 @@ named = saved.scenarios(visit.centre, visit.viewer)
 name, scenario = picker.pick_scenario(visit, named)
 actions = st.container(horizontal=True, wrap=False, vertical_alignment="center")
 with actions:
-    st.container(width="stretch").caption(markdown(words.describe(scenario, replays.baseline_of(visit.centre))))
+    st.container(width="stretch").caption(markdown(describe(scenario, replays.baseline_of(visit.centre))))
     others = picker.others_beside(named, name)
     if name != saved.CUSTOM:
         picker.adjust_button(name)
@@ -58,7 +60,7 @@ with headline:
     grade = f":{GRADE_COLOURS[result.fit.grade]}-badge[Fit to the record: {result.fit.grade}]"
     st.markdown(f"{words.certainty(result)} {grade}")
     if result.fit.grade == "poor":
-        st.warning(words.trust(result.fit), icon=":material/warning:")
+        st.warning(trust(result.fit), icon=":material/warning:")
 
 own_label = "Predicted" if name == saved.THREE_COLUMNS else name if beside else "Scenario"
 columns = {words.BASELINE: result.baseline, **beside, own_label: result.scenario}

@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from ...core.services.recommendation import Recommendation
 from ...core.simulate.search.goal import AIMS
 from ..text import chart_text
-from ..words.replay import describe
+from ..words.scenario import describe
 from .style import Look, duration_axis, figure, translucent
 
 

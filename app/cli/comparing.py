@@ -77,9 +77,10 @@ def compare(
 @asks_about_jobs
 def report(
     question: Question,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")] = Path(
-        "jobfate-report.html"
-    ),
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="- is standard output. Default: jobfate-KIND.html."),
+    ] = None,
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="A built-in or saved scenario.")] = None,
     change: Change = None,
     weeks: Weeks = DEFAULT_WEEKS,
@@ -106,6 +107,7 @@ def report(
     else:
         note_unknown_names(question)
         html = period_report(*question.asking)
+    output = output or Path(f"jobfate-{'what-if' if scenario else 'comparison' if compares else 'period'}.html")
     write_file(output, html)
     if str(output) != "-":
         note(f"The report is in {output}.")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ...core.memory import reuse_memory
 from ...core.services.centre import Centre
 from ...core.settings import default_home
 from ..auth.door import Door, door_of
@@ -25,7 +26,6 @@ _WHO_GETS_IN = {
 def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
     """Open the dashboard on a synthetic centre, which is kept apart from your own data."""
     from ...core.services.demo import open_demo
-    from ..server import reuse_memory
 
     reuse_memory()
     with progress_bar() as progress:

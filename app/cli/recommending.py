@@ -21,15 +21,16 @@ def recommend(
     allow_kills: Annotated[bool, typer.Option("--allow-kills", help="Also try limits that kill.")] = False,
     no_calibrate: Annotated[bool, typer.Option("--no-calibrate", help="Replay on the nominal machine.")] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster.")] = None,
+    save: Annotated[str | None, typer.Option(metavar="NAME", help="Keep the winner as a scenario.")] = None,
     as_json: Json = False,
 ) -> None:
     """Search for the best settings on earlier weeks, and judge them on later ones. Run it again to resume."""
-    from ...core.services import search
+    from ...core.services import saved, search
     from ...core.services.recommendation import BEST, STOCK, recommendation
     from ...core.services.replays import Stage
     from ...core.simulate.search.goal import Goal
     from ..words import recommendation as words
-    from ..words.replay import trust
+    from ..words.trust import trust
 
     centre, viewer, chosen = question.asking
     if chosen.user or chosen.account or chosen.partition or chosen.domain:
@@ -41,6 +42,8 @@ def recommend(
         search.run(centre, viewer, wanted, progress, scheduler)
     found = recommendation(centre, viewer, wanted)
     assert found
+    if save:
+        saved.save_scenario(centre, viewer, save, found.later[BEST].settings)
     if found.later[BEST].fit.grade == "poor" and not no_calibrate:
         note(trust(found.later[BEST].fit))
     if as_json:

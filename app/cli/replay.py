@@ -55,6 +55,7 @@ def simulate(
     """Replay the workload under other limits or policies, beside the centre's own policy as requested."""
     from ...core.services import replays, saved
     from ..words import replay as words
+    from ..words.trust import trust
 
     centre, viewer = question.centre, question.viewer
     given: dict[str, Any] = {
@@ -91,16 +92,15 @@ def simulate(
     for remark in words.notes(result, centre.zone())[1:]:
         note(remark)
     if result.fit.grade == "poor" and not no_calibrate:
-        note(words.trust(result.fit))
+        note(trust(result.fit))
     if as_json:
         say_json(_document(question, result))
         return
     say(words.headline(result), "bold")
-    say(words.certainty(result) + "\n")
+    say(words.certainty(result))
+    say(words.notes(result, centre.zone())[0] + "\n")
     say_words(words.figures_table({words.BASELINE: result.baseline, "Scenario": result.scenario}))
-    say(
-        "\n" + "\n".join([words.savings(result)] * bool(result.scenario.jobs_saved_at_most) + [words.trust(result.fit)])
-    )
+    say("\n" + "\n".join([words.savings(result)] * bool(result.scenario.jobs_saved_at_most) + [trust(result.fit)]))
 
 
 def replayed(question: Question, scenario: "Scenario", calibrate: bool = True) -> "WhatIf":

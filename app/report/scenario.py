@@ -16,6 +16,8 @@ from ..charts.style import Look
 from ..charts.what_if import fit_chart, timelines_chart, wait_bands_chart
 from ..words import replay as words
 from ..words.cells import in_words
+from ..words.scenario import describe
+from ..words.trust import POOL_COLUMNS, later_trust, pools_table, trust
 from .document import Section, html
 
 
@@ -25,17 +27,17 @@ def scenario_report(
     """`columns` has the baseline, the scenario, and any others that stand beside them."""
     look, field = Look(False, centre.zone()), inventory.default_class(centre, viewer, chosen.cluster)
     tally = pd.DataFrame([figures.outcomes for figures in columns.values()])
-    opening = [words.describe(result.settings, result.baseline_settings), words.certainty(result)]
+    opening = [describe(result.settings, result.baseline_settings), words.certainty(result)]
     saved = [words.savings(result)] if result.scenario.jobs_saved_at_most else []
     winners = [
         in_words(whatif.winners(result, by), {"label": label, **words.WINNER_COLUMNS})
         for by, label in ((field, CLASS_LABELS[field]), ("size", "CPUs"))
     ]
-    later = words.later_trust(replays.later_fit(centre, viewer, result.stage))
-    pools = in_words(words.pools_table(result), words.POOL_COLUMNS)
+    later = later_trust(replays.later_fit(centre, viewer, result.stage))
+    pools = in_words(pools_table(result), POOL_COLUMNS)
     timelines = timelines_chart(whatif.timelines(result, field), (words.BASELINE, "Scenario"), look)
     sections = [
-        Section("", [*opening, words.trust(result.fit), words.figures_table(columns), *saved]),
+        Section("", [*opening, trust(result.fit), words.figures_table(columns), *saved]),
         Section("How jobs end", [paired_outcomes(tally, list(columns), look)]),
         Section("How long they wait", [wait_bands_chart(columns, look)]),
         Section("Who wins and who loses", [*winners, words.WINNER_NOTE]),

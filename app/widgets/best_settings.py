@@ -14,7 +14,7 @@ from ..charts.search import front_chart
 from ..session import Visit
 from ..text import markdown
 from ..words import recommendation as words
-from ..words.replay import trust
+from ..words.trust import trust
 from .frame import answer, choice, explaining_refusal, method
 from .links import plain_chart
 from .progress import model_ready, task_running

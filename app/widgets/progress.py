@@ -32,7 +32,7 @@ def model_ready(visit: Visit) -> bool:
     training.keep_trained(centre)
     if facts := training.trained(centre):
         if training.outgrown(centre, facts):
-            st.caption("The data has more than doubled since this model was trained. A new one will take its place.")
+            st.caption("The data has outgrown this model. A new one will take its place.")
         return True
     if (last := latest_task(centre, "train")) and last.state == "failed":
         is_admin = viewer.role >= Role.ADMIN

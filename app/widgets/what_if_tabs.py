@@ -14,6 +14,7 @@ from ..charts.what_if import fit_chart, timelines_chart
 from ..session import Visit
 from ..text import markdown
 from ..words import replay as words
+from ..words.trust import POOL_COLUMNS, later_trust, pools_table, trust
 from .frame import choice, class_choice, nothing
 from .links import plain_chart
 from .tables import download, table
@@ -43,12 +44,12 @@ def _timelines(visit: Visit, result: WhatIf) -> None:
 
 
 def _trust(visit: Visit, result: WhatIf) -> None:
-    st.markdown(markdown(words.trust(result.fit)))
+    st.markdown(markdown(trust(result.fit)))
     if len(result.fit.weeks):
         plain_chart(fit_chart(result.fit, visit.look), "Recorded and replayed mean wait, by week")
-    table(words.pools_table(result), words.POOL_COLUMNS, "calibrated-machine", visit.zone)
+    table(pools_table(result), POOL_COLUMNS, "calibrated-machine", visit.zone)
     with st.spinner("Testing the calibration on weeks that it has not seen"):
-        st.markdown(words.later_trust(replays.later_fit(visit.centre, visit.viewer, result.stage)))
+        st.markdown(later_trust(replays.later_fit(visit.centre, visit.viewer, result.stage)))
 
 
 def _single_jobs(visit: Visit, result: WhatIf) -> None:

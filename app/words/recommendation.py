@@ -10,7 +10,8 @@ from ...core.services.recommendation import BEST, ORDERING, PREDICTION, Recommen
 from ...core.simulate.effects import Change
 from ...core.simulate.search.candidates import adoption
 from ...core.simulate.search.goal import AIMS
-from .replay import describe, say_change
+from .replay import say_change
+from .scenario import describe
 
 METHOD = (
     "The search learns two queue orders, and then replays every combination of limit rule, order, backfilling and "

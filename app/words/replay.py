@@ -1,4 +1,4 @@
-"""A scenario and its result."""
+"""A scenario's result."""
 
 from collections.abc import Callable, Mapping
 from zoneinfo import ZoneInfo
@@ -6,15 +6,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from ...core.jobs.clock import HOUR_S, MINUTE_S, say_period
+from ...core.jobs.clock import HOUR_S, say_period
 from ...core.jobs.units import known, ratio, say_amount, say_count, say_duration, say_share
-from ...core.services.whatif import WhatIf, usable_share
-from ...core.simulate.backfill import BACKFILLS
+from ...core.services.whatif import WhatIf
 from ...core.simulate.effects import NOTICED_S, Change
-from ...core.simulate.orders import ORDERS
 from ...core.simulate.results import Figures
-from ...core.simulate.scenario import SCOPE_FIELDS, Scenario
-from ...core.simulate.trust import Fit
 from .cells import NOTHING, say_signed
 
 BASELINE = "As requested"
@@ -38,15 +34,6 @@ WINNER_COLUMNS = {
     "saved": "Saved",
 }
 WINNER_NOTE = f"Sooner and later mean by more than {say_duration(NOTICED_S)}."
-POOL_COLUMNS = {
-    "label": "Pool",
-    "cpus": "CPUs",
-    "nodes": "Nodes are",
-    "usable_share": "Usable",
-    "outages": "Outages",
-    "capped": "Users with a cap",
-}
-
 _NOTABLY_LONGER = 1.25
 
 
@@ -87,50 +74,6 @@ def say_change(change: Change, points: bool = False) -> str:
         return NOTHING
     interval = f" ({signed(change.lower)} to {signed(change.upper)})" if change.lower < change.upper else ""
     return signed(change.value) + (" points" if points else "") + interval
-
-
-def _limits(scenario: Scenario) -> list[str]:
-    bound = "median" if scenario.predicted_quantile == 0.5 else f"{scenario.predicted_quantile:.0%} bound"
-    then = "extend it step by step up to the request" if scenario.stepwise else "restore the request at the start"
-    rules = {
-        "predicted": f"kill jobs at the predicted {bound}"
-        if scenario.hard
-        else f"plan with the predicted {bound} and {then}",
-        "scaled": f"give {scenario.factor:g} times the requested time",
-        "capped": f"cap limits at {say_duration(scenario.cap_h * HOUR_S)}",
-        "grace": f"let jobs overrun by {say_duration(scenario.grace_min * MINUTE_S)}",
-        "actual": "plan with the actual runtimes, which nobody knows in advance",
-    }
-    raised = (
-        f"give {scenario.raise_factor:g} times the time where a timeout is {scenario.raise_above:.0%} likely or more"
-    )
-    memory = {"used": "give only the memory that was used", "predicted": "give only the predicted memory"}
-    found = (raised if scenario.raise_timeouts else None, rules.get(scenario.limits), memory.get(scenario.memory))
-    return [rule for rule in found if rule]
-
-
-def _formula(scenario: Scenario) -> str:
-    if scenario.order != "formula" or not scenario.weights:
-        return ""
-    return " (lowest seconds^{:g} × CPUs^{:g} + {:g} × submit time first)".format(*scenario.weights)
-
-
-def describe(scenario: Scenario, baseline: Scenario) -> str:
-    """What the scenario changes."""
-    parts = _limits(scenario)
-    scope = [f"{f} {' or '.join(values)}" for f in SCOPE_FIELDS if (values := getattr(scenario, f"for_{f}"))]
-    if parts and scope:
-        parts[-1] += f", for {' and '.join(scope)}"
-    changed = {
-        "order": f"order the queue by “{ORDERS[scenario.order].label}”{_formula(scenario)}",
-        "guard_h": f"let a job go first after {say_duration((scenario.guard_h or 0) * HOUR_S)} of waiting",
-        "backfill": f"backfill by “{BACKFILLS[scenario.backfill]}”",
-        "capacity": f"have {scenario.capacity:.0%} of the machine",
-        "load": f"have {scenario.load:.0%} of the jobs",
-    }
-    parts += [words for name, words in changed.items() if getattr(scenario, name) != getattr(baseline, name)]
-    sentence = "; ".join(parts) or "change nothing"
-    return f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def headline(result: WhatIf) -> str:
@@ -190,9 +133,11 @@ def savings(result: WhatIf) -> str:
 
 
 def notes(result: WhatIf, zone: ZoneInfo) -> list[str]:
-    found = [f"Both sides replay {say_count(result.baseline.jobs, 'attempt')}, {say_period(result.period, zone)}."]
+    replayed = f"{say_count(result.baseline.jobs, 'attempt')}, {say_period(result.period, zone)}"
+    found = [f"Both sides replay {replayed}, so even the baseline differs from the record."]
     found += [
-        f"Not replayed, {why}: {say_count(len(ids), 'job')}, such as {ids[0]}." for why, ids in result.left_out.items()
+        f"Of the machine's jobs, {len(ids):,} are not replayed ({why}), such as {ids[0]}."
+        for why, ids in result.left_out.items()
     ]
     if result.without_prediction:
         found.append(f"Too early to be predicted, so left as asked: {say_count(result.without_prediction, 'job')}.")
@@ -201,38 +146,3 @@ def notes(result: WhatIf, zone: ZoneInfo) -> list[str]:
     if result.settings.memory != "requested" and all(np.isinf(p.resources.capacity[0, 3]) for p in result.pools):
         found.append("Memory holds no job back here: nodes are taken whole, or no node list gives their memory.")
     return found
-
-
-def _errors(fit: Fit) -> str:
-    means = f"{say_duration(fit.replayed_mean_wait_s)} against {say_duration(fit.recorded_mean_wait_s)} recorded"
-    error = f" ({say_signed(fit.error, f'{abs(fit.error):.0%}')})" if known(fit.error) else ""
-    weekly = f", and the weekly correlation is {fit.weekly_correlation:.2f}" if known(fit.weekly_correlation) else ""
-    return f"the replayed mean wait is {means}{error}{weekly}"
-
-
-def trust(fit: Fit) -> str:
-    if fit.grade == "unknown":
-        return "Too few waits are recorded to check the replay against."
-    caution = " Take the direction of a change as a hint, and do not quote its size." if fit.grade == "poor" else ""
-    return f"The replay's fit to the record is {fit.grade}: {_errors(fit)}.{caution}"
-
-
-def later_trust(fit: Fit | None) -> str:
-    if fit is None or fit.grade == "unknown":
-        return "There are too few weeks to test the calibration on some that it has not seen."
-    return f"Calibrated on the earlier weeks alone, on the last {len(fit.weeks)} {_errors(fit)}."
-
-
-def pools_table(result: WhatIf) -> pd.DataFrame:
-    rows = [
-        (
-            pool.label,
-            pool.resources.most_cpus,
-            "taken whole" if pool.resources.node_cpus > 1 else "shared",
-            usable_share(pool),
-            len(pool.resources.outages),
-            int(np.isfinite(pool.resources.user_caps).any(axis=1).sum()),
-        )
-        for pool in result.pools
-    ]
-    return pd.DataFrame(rows, columns=list(POOL_COLUMNS))

@@ -42,12 +42,6 @@ class Placement:
         owner, span = unroll(self.offsets[rows], self.offsets[rows + 1])
         return owner, self.first[span], self.last[span]
 
-    def hosts_of(self, rows: Ints) -> tuple[Ints, Ints]:
-        """For each node that these rows held: the position in `rows`, and the host."""
-        owner, first, last = self.spans_of(rows)
-        span, host = unroll(first, last + 1)
-        return owner[span], host
-
 
 def unroll(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """All numbers of the ranges, each with the position of its range."""

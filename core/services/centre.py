@@ -1,39 +1,34 @@
 """A home: its settings, its database, and the one copy of its data in this process."""
 
-import ctypes
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import is_dataclass
-from functools import wraps
 from pathlib import Path
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 from ..analysis.coverage import covered_periods
 from ..errors import InputError, JobfateError
 from ..jobs.clock import zone_named
 from ..jobs.domains import assign_domains
-from ..jobs.filters import JobFilter
 from ..jobs.table import derive
 from ..jobs.trial import arm_of
+from ..memory import give_back_free_memory
 from ..settings import load_settings
 from ..store import audit, catalog
 from ..store.database import Database, Version
 from ..store.machine import load_machine
 from ..store.snapshot import FILE_ERRORS, Loaded, Snapshot
 from .answers import Answers
-from .concealment import NAMED_FIELDS
 from .dataset import Dataset, JobTable
-from .viewer import ANYONE, Viewer
+from .viewer import Viewer
 
 Progress = Callable[[float | None, str], None]
 DEMO_MARKER = "synthetic"
 
 _ANSWERS_PREPARED = 80
-_Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
 
@@ -137,7 +132,7 @@ class Centre:
         same_jobs = old and (old.version.identity, old.version.jobs) == (version.identity, version.jobs)
         loaded = old.loaded if old and same_jobs else self.snapshot.load()
         dataset = self._assemble(loaded)
-        _give_back_free_memory()
+        give_back_free_memory()
         return _Current(version._replace(jobs=loaded.version), loaded, dataset, Answers(), own_changes)
 
     def _assemble(self, loaded: Loaded) -> Dataset:
@@ -153,12 +148,6 @@ class Centre:
         return Dataset(loaded.version, JobTable(jobs), loaded.placement, machine, coverage, rules)
 
 
-def _give_back_free_memory() -> None:
-    """Loading leaves more free memory behind than the table takes, which glibc would keep."""
-    with suppress(OSError, AttributeError):  # another C library
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
-
-
 def made_home(home: Path) -> Path:
     home = home.expanduser().resolve()
     try:
@@ -166,38 +155,3 @@ def made_home(home: Path) -> Path:
     except OSError as error:
         raise InputError(f"{home} cannot be the home: {error.strerror}. Choose another with --home.") from error
     return home
-
-
-def remembered_for_viewer(
-    service: Callable[Concatenate[Centre, Viewer, _Arguments], _Answer],
-) -> Callable[Concatenate[Centre, Viewer, _Arguments], _Answer]:
-    """Cache a service's answers by the viewer's scope, its arguments and the data's version."""
-
-    @wraps(service)
-    def cached(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
-        question = (service, viewer.scope, args, tuple(kwargs.items()))
-        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs), can_repeat=viewer == ANYONE)
-
-    return cached
-
-
-def remembered(
-    service: Callable[Concatenate[Centre, Viewer, _Arguments], _Answer],
-) -> Callable[Concatenate[Centre, Viewer, _Arguments], _Answer]:
-    """Likewise for an aggregate. Unless the question is about names, all users share one answer without any."""
-    for_viewer = remembered_for_viewer(service)
-
-    @wraps(service)
-    def shared(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
-        is_own = viewer.sees_all or _is_about_names((*args, *kwargs.values()))
-        return for_viewer(centre, viewer if is_own else ANYONE, *args, **kwargs)
-
-    return shared
-
-
-def _is_about_names(argument: object) -> bool:
-    if isinstance(argument, JobFilter):
-        return any(getattr(argument, field) for field in NAMED_FIELDS)
-    if is_dataclass(argument):
-        argument = tuple(vars(argument).values())
-    return any(map(_is_about_names, argument)) if isinstance(argument, tuple) else argument in NAMED_FIELDS

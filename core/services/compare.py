@@ -18,7 +18,8 @@ from ..jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, say_perio
 from ..jobs.filters import JobFilter
 from ..jobs.periods import DEFAULT_WEEKS, Period, union, within
 from ..jobs.trial import AGENT, CONTROL
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import remembered
 from .utilization import capacity, utilization
 from .viewer import Viewer
 

@@ -12,7 +12,8 @@ from ..jobs.arrays import codes_of
 from ..jobs.domains import RULE_FIELDS, UNCERTAIN, DomainRule, first_matching_rule
 from ..readers.domain_rules import read_rules
 from ..store import catalog
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import remembered
 from .viewer import Role, Viewer
 
 MAX_RULES = 20_000

@@ -14,7 +14,8 @@ from ..jobs.machine import RESOURCE_LABELS, Resource
 from ..jobs.periods import Period, outside
 from ..jobs.units import say_share
 from ..store import catalog
-from .centre import Centre, remembered, remembered_for_viewer
+from .centre import Centre
+from .remembering import remembered, remembered_for_viewer
 from .utilization import utilization
 from .viewer import Role, Viewer
 

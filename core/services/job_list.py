@@ -12,8 +12,9 @@ from ..analysis.usage import hour_of_week
 from ..jobs.arrays import Bools, Ints, codes_of, floats
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period
-from .centre import Centre, remembered_for_viewer
+from .centre import Centre
 from .dataset import Dataset
+from .remembering import remembered_for_viewer
 from .viewer import Viewer
 
 EXPORT_COLUMNS = (

@@ -13,7 +13,8 @@ from ..jobs.machine import Resource
 from ..jobs.periods import level_at, periods_where
 from ..simulate.resources import Resources
 from ..simulate.workload import NodePool
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import remembered
 from .utilization import capacity
 from .viewer import Viewer
 

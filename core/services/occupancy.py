@@ -16,7 +16,8 @@ from ..jobs.classes import Classes, largest_classes
 from ..jobs.filters import JobFilter
 from ..jobs.machine import Resource
 from ..jobs.periods import Period, outside, union, within
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import remembered
 from .utilization import capacity, in_use
 from .viewer import Viewer
 
@@ -38,7 +39,6 @@ class Timeline:
     grid: Grid
     in_use: Floats  # by class
     capacity: Floats
-    capacity_source: str
     jobs_waiting: Floats
     uncovered: list[Period]
     suspended: int
@@ -104,7 +104,6 @@ def _timeline(
         grid=grid,
         in_use=grid.mean_by_class(in_use(data, jobs, resource), classes.codes, len(classes.labels)),
         capacity=grid.mean(whole.stays),
-        capacity_source=whole.source,
         jobs_waiting=grid.mean(queued(jobs, np.ones(len(jobs)))),
         uncovered=outside(data.coverage[cluster], window),
         suspended=int((jobs["suspended_s"] > 0).sum()),

@@ -14,7 +14,8 @@ from ..jobs.classes import Classes, largest_classes
 from ..jobs.filters import JobFilter
 from ..jobs.outcomes import ENDED, LOST, among
 from ..jobs.periods import Period
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import remembered
 from .viewer import Viewer
 
 

@@ -1,11 +1,7 @@
 """The headline figures, against the period before, and what needs attention."""
 
 import math
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,14 +13,14 @@ from ..jobs.filters import JobFilter
 from ..jobs.outcomes import LOST, among
 from ..jobs.periods import Period, within
 from . import occupancy, outcomes
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import TwoThreads, remembered
 from .utilization import Utilization, utilization
 from .viewer import Viewer
 
 RECENT_S = 30 * DAY_S
 
 _LEAST_COVERED_SHARE = 0.5
-_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -97,16 +93,11 @@ def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Compari
 def attention(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]:
     """What staff should look at, weightiest first."""
     asking, zone = (centre, viewer, chosen), centre.zone()
-    # The arithmetic releases the GIL, so two threads nearly halve the wait.
-    with ThreadPoolExecutor(2) as pool:
-
-        def begun(service: Callable[..., _Answer], *more: str) -> Future[_Answer]:
-            """In this thread's context, which says what version of the data it is on."""
-            return pool.submit(copy_context().run, lambda: service(*asking, *more))
-
-        nodes, gaps = begun(outcomes.suspect_nodes), begun(occupancy.idle_gaps)
-        efficiency, limits = begun(outcomes.efficiency, "partition"), begun(outcomes.limit_use)
-        losses, bursts = begun(outcomes.losses, "user"), begun(outcomes.bursts)
+    with TwoThreads() as threads:
+        nodes, gaps = threads.begin(outcomes.suspect_nodes, *asking), threads.begin(occupancy.idle_gaps, *asking)
+        efficiency = threads.begin(outcomes.efficiency, *asking, "partition")
+        limits, bursts = threads.begin(outcomes.limit_use, *asking), threads.begin(outcomes.bursts, *asking)
+        losses = threads.begin(outcomes.losses, *asking, "user")
     whole = summary(*asking)
     found = [
         *findings.of_losses(losses.result(), whole.cpu_hours),

@@ -16,8 +16,9 @@ from ..predict.model import FEWEST_JOBS, Model
 from ..predict.shapley import CurveExplainer
 from ..predict.targets import teaches
 from ..store.models import ModelFiles
-from .centre import Centre, remembered
+from .centre import Centre
 from .job import Job
+from .remembering import remembered
 from .training import Serving, serving
 from .viewer import OPERATOR, Role, Viewer
 

@@ -19,8 +19,9 @@ from ..simulate.trust import Fit, fit_of, fit_on_later_weeks
 from ..simulate.workload import WORKLOAD_COLUMNS, Workload, workload_of
 from ..store.searches import latest_learned
 from . import predictions, training
-from .centre import Centre, remembered
+from .centre import Centre
 from .node_pools import pools_of
+from .remembering import remembered
 from .viewer import Viewer
 
 RECENT_ATTEMPTS = 120_000

@@ -10,7 +10,8 @@ from ..analysis.hazard_ratios import HazardRatios, hazard_ratios
 from ..analysis.survival import SURVIVAL_COLUMNS, Question, Survival
 from ..jobs.classes import Classes, largest_classes
 from ..jobs.filters import JobFilter
-from .centre import Centre, remembered
+from .centre import Centre
+from .remembering import remembered
 from .viewer import Viewer
 
 

@@ -18,7 +18,7 @@ from ..jobs.units import say_count, say_duration
 from ..predict import folds, retraining
 from ..predict.features import FEATURE_COLUMNS, features_of
 from ..predict.folds import Past
-from ..predict.model import Model
+from ..predict.model import FEWEST_JOBS, Model
 from ..store.attempts import next_attempt_id
 from ..store.files import file_lock
 from ..store.models import DamagedModelError, ModelFiles
@@ -101,9 +101,13 @@ def model_name(centre: Centre) -> str | None:
 
 
 def outgrown(centre: Centre, facts: Trained) -> bool:
-    """Whether the data has more than doubled, as after a first trial import. The folds are then laid anew."""
+    """Whether the data has more than doubled, as after a first trial import, or has grown at all from too little.
+
+    The folds are then laid anew.
+    """
     with centre.database.connect() as connection:
-        return next_attempt_id(connection) > 2 * facts.attempts
+        has_doubled = next_attempt_id(connection) > 2 * facts.attempts
+    return has_doubled or (facts.jobs < FEWEST_JOBS and facts.jobs_version != centre.database.version().jobs)
 
 
 def keep_trained(centre: Centre) -> None:

@@ -13,7 +13,8 @@ from ..jobs.arrays import floats
 from ..jobs.filters import JobFilter
 from ..jobs.outcomes import UNSUCCESSFUL, among, ran_and_ended
 from ..store.attempts import attempts_numbered, steps_of
-from .centre import Centre, remembered_for_viewer
+from .centre import Centre
+from .remembering import remembered_for_viewer
 from .viewer import Viewer
 
 JOBS_DIAGNOSED = 200

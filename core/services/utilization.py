@@ -14,8 +14,9 @@ from ..jobs.filters import JobFilter
 from ..jobs.machine import Resource
 from ..jobs.periods import within
 from ..jobs.units import ratio
-from .centre import Centre, remembered
+from .centre import Centre
 from .dataset import Dataset
+from .remembering import remembered
 from .viewer import Viewer
 
 

@@ -20,6 +20,7 @@ from ..simulate.trust import Fit
 from ..simulate.workload import NodePool, Workload
 from . import replays
 from .centre import Centre
+from .remembering import TwoThreads
 from .replays import Stage
 from .utilization import capacity
 from .viewer import Role, Viewer
@@ -67,8 +68,11 @@ def simulate(centre: Centre, viewer: Viewer, chosen: JobFilter, scenario: Scenar
     _check_scope(centre, viewer, scenario)
     scenario = replays.with_weights(centre, scenario)
     stage, own_policy = Stage.of(chosen, calibrate), replays.baseline_of(centre)
-    workload, reruns = replays.workload(centre, viewer, stage), replays.reruns(centre, viewer, stage)
-    both = [replays.replayed(centre, viewer, stage, settings) for settings in (own_policy, scenario)]
+    workload = replays.workload(centre, viewer, stage)
+    with TwoThreads() as threads:
+        begun = [threads.begin(replays.replayed, centre, viewer, stage, own) for own in (own_policy, scenario)]
+        reruns = threads.begin(replays.reruns, centre, viewer, stage).result()
+    both = [replay.result() for replay in begun]
     wanted = chosen.of_classes(workload.jobs) & ~workload.jobs["pinned"].to_numpy()
     counted = wanted & (both[0]["copies"] > 0).to_numpy() & (both[1]["copies"] > 0).to_numpy()
     if not counted.any():

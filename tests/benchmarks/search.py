@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 
-from jobfate.app.words.replay import describe
+from jobfate.app.words.scenario import describe
 from jobfate.core.services import search
 from jobfate.core.services.recommendation import BEST, recommendation
 from jobfate.core.services.replays import Stage

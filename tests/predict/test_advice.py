@@ -91,3 +91,10 @@ def test_a_script_gets_more_than_its_last_run_was_killed_with(tmp_path):
         found = advise(small, OPERATOR, Request("ada", name=name, cpus=4, mem_mb=50)).advice
         assert parse_memory_mb(found.options["mem"]) > 900
     assert "51" in found.notes[0]
+
+
+def test_a_new_site_gets_advice_as_soon_as_it_has_enough_jobs(tmp_path):
+    new, rows = Centre(tmp_path), [job(n + 1, submit=n * HOUR) for n in range(40)]
+    for count, expected in ((24, "too little history"), (40, "#SBATCH --time=")):
+        import_rows(new, rows[:count])
+        assert expected in run_jobfate("advise", "--job", "1", "--home", tmp_path).stdout

@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from jobfate.app.words.replay import describe
+from jobfate.app.words.scenario import describe
 from jobfate.core.errors import InputError
 from jobfate.core.services import search, training, whatif
 from jobfate.core.services.centre import Centre
