@@ -12,6 +12,7 @@ from unittest import mock
 
 from jobfate.app.cli.main import main
 from jobfate.core.jobs.filters import JobFilter
+from jobfate.core.jobs.placement import unroll
 from jobfate.core.readers.reading import ReadOptions
 from jobfate.core.services.importing import import_file
 from jobfate.core.services.job import find_jobs, job_of, verdict
@@ -74,6 +75,13 @@ def import_rows(centre, rows, **options):
 def jobs_in(centre):
     """The job table, as pages get it."""
     return centre.data(OPERATOR).jobs
+
+
+def hosts_held(placement, rows):
+    """For each node that these rows held: the position in `rows`, and the host."""
+    owner, first, last = placement.spans_of(rows)
+    span, host = unroll(first, last + 1)
+    return owner[span], host
 
 
 def job_numbered(centre, job_id):

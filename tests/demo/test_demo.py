@@ -12,7 +12,7 @@ from jobfate.core.services import import_reports, outcomes, overview
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
 from jobfate.core.services.viewer import OPERATOR
-from tests.support import EVERYTHING, jobs_in
+from tests.support import EVERYTHING, hosts_held, jobs_in
 
 
 def test_it_is_a_whole_centre_and_every_row_is_read(demo):
@@ -28,7 +28,7 @@ def test_it_is_a_whole_centre_and_every_row_is_read(demo):
 
 def test_no_node_is_overbooked_and_none_runs_during_maintenance(demo):
     data = demo.data(OPERATOR)
-    row, host = data.placement.hosts_of(data.jobs.index.to_numpy())
+    row, host = hosts_held(data.placement, data.jobs.index.to_numpy())
     start_ts, end_ts = data.jobs["start_ts"].to_numpy()[row], data.jobs["released_ts"].to_numpy()[row]
     cpus = (data.jobs["cpus"] / data.jobs["nodes"]).to_numpy()[row]
     sizes = data.machine.nodes.set_index("node")["cpus"]

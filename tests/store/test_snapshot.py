@@ -8,7 +8,7 @@ from jobfate.core.services.centre import Centre
 from jobfate.core.services.viewer import OPERATOR
 from jobfate.core.store import snapshot
 from tests.store.support import running
-from tests.support import import_rows, job, jobs_in
+from tests.support import hosts_held, import_rows, job, jobs_in
 
 
 def first_file(folder):
@@ -74,7 +74,7 @@ def test_an_import_rewrites_only_the_files_that_it_changes(centre, monkeypatch):
     assert [path in before for path in after] == [True, False, False, False]
     jobs, placement = jobs_in(centre), centre.data(OPERATOR).placement
     assert list(jobs["job_id"]) == list("1234567")
-    _, hosts = placement.hosts_of(jobs.index[jobs["job_id"] == "6"].to_numpy())
+    _, hosts = hosts_held(placement, jobs.index[jobs["job_id"] == "6"].to_numpy())
     assert [placement.hosts[host] for host in hosts] == ["cn07", "cn08"]
 
     shutil.rmtree(centre.home / "snapshot")
