@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from ...core.analysis.capacity import PEAK_USE
-from ...core.analysis.findings import say_gap_cause, say_waiting
+from ...core.analysis.findings import say_cpus, say_gap_cause, say_waiting
 from ...core.analysis.gaps import GAP_SHARE, SHORTEST_GAP_S
 from ...core.jobs.classes import CLASS_LABELS, class_label
 from ...core.jobs.clock import say_moment
@@ -30,8 +30,8 @@ _GAP_LABELS = {
     "wanted_cpu_hours": "Idle CPU hours wanted",
     "jobs_waiting": "Jobs waiting",
     "largest_cpus": "Largest (CPUs)",
-    "main_partition": "Mostly for",
-    "main_user": "Mostly of",
+    "main_partition": "Partition",
+    "main_user": "Main user",
 }
 
 
@@ -52,10 +52,11 @@ def idle_gaps(visit: Visit) -> None:
     worst = gaps.worst[0]
     answer(
         f"The worst gap began on {say_moment(worst.period.start_ts, visit.zone)}: "
-        f"{say_share(worst.idle_share)} of the CPUs stood idle for {say_duration(worst.period.length_s)}."
+        f"{say_share(worst.idle_share)} of {markdown(say_cpus(worst))} stood idle for "
+        f"{say_duration(worst.period.length_s)}."
     )
     st.markdown(markdown(f"{say_waiting(worst)} {say_gap_cause(worst, gaps)}"))
-    queries = [drill.where(cluster=cluster, waiting_ts=gap.period) for gap in gaps.worst]
+    queries = [drill.where(cluster=cluster, partition=gap.partitions, waiting_ts=gap.period) for gap in gaps.worst]
     with st.container(horizontal=True):
         link("occupancy", "Show it in the picture", zoom.around(cluster, worst.period), icon="zoom_in")
         link("jobs", "The jobs that waited", queries[0], icon="list")

@@ -56,6 +56,15 @@ def nodes_in(nodes: pd.DataFrame, partitions: tuple[str, ...]) -> pd.DataFrame:
     return nodes[nodes["partitions"].isin(lists)]
 
 
+def sharing_nodes(nodes: pd.DataFrame) -> list[tuple[str, ...]]:
+    """The partitions, in groups that have no node in common with each other."""
+    groups: list[set[str]] = []
+    for listed in nodes.dropna(subset=["partitions", "cpus"])["partitions"].unique():
+        names = set(listed.split(","))
+        groups = [g for g in groups if not g & names] + [names.union(*(g for g in groups if g & names))]
+    return [tuple(sorted(group)) for group in groups]
+
+
 def down(machine: Machine, resource: Resource, partitions: tuple[str, ...], node_size: float) -> Stays:
     """What was out of service. `node_size` stands in for nodes that are in no node list."""
     listed = machine.nodes.drop_duplicates("node", keep="last").assign(nodes=1.0)

@@ -82,7 +82,7 @@ def of_gaps(gaps: dict[str, Gaps], cpu_hours: float, zone: ZoneInfo) -> Iterator
         for gap in own.worst[:1]:
             where = f" of {cluster}" if len(gaps) > 1 else ""
             yield Finding(
-                f"{_opening(gap.idle_share)} of the CPUs{where} stood idle for "
+                f"{_opening(gap.idle_share)} of {say_cpus(gap)}{where} stood idle for "
                 f"{say_duration(gap.period.length_s)} while jobs waited",
                 f"It is the worst such gap, from {say_day(gap.period.start_ts, zone)}. "
                 f"{say_waiting(gap)} {say_gap_cause(gap, own)}",
@@ -90,6 +90,11 @@ def of_gaps(gaps: dict[str, Gaps], cpu_hours: float, zone: ZoneInfo) -> Iterator
                 "gaps",
                 (cluster, gap.period),
             )
+
+
+def say_cpus(gap: Gap) -> str:
+    noun = "partitions" if len(gap.partitions) > 1 else "partition"
+    return f"the CPUs in {noun} {', '.join(gap.partitions)}" if gap.partitions else "the CPUs"
 
 
 def say_waiting(gap: Gap) -> str:

@@ -25,6 +25,7 @@ class Gap:
     main_user: str
     main_user_share: float
     before_downtime: bool
+    partitions: tuple[str, ...] = ()  # whose nodes these are, if the cluster has others
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Floats, Ints, compiled, floats
+from ..jobs.arrays import Bools, Floats, Ints, compiled, floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S, WEEK_S
 from ..jobs.periods import Period, levels, seconds_up_to
 
@@ -30,6 +30,9 @@ class Stays:
         """Leaves out what is missing or empty."""
         kept = (end_ts > start_ts) & (amount > 0)
         return cls(np.flatnonzero(kept), start_ts[kept], end_ts[kept], amount[kept])
+
+    def where(self, kept: Bools) -> "Stays":
+        return Stays(self.row[kept], self.start_ts[kept], self.end_ts[kept], self.amount[kept])
 
     def seconds_in(self, periods: list[Period]) -> Floats:
         """Each stay's amount times the time that it spent in the periods."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..analysis.capacity import PEAK_USE, down, nodes_in
+from ..analysis.capacity import PEAK_USE, down, nodes_in, sharing_nodes
 from ..analysis.timeline import HELD_COLUMNS, held
 from ..jobs.arrays import Floats, floats
 from ..jobs.filters import JobFilter
@@ -30,7 +30,7 @@ def pools_of(centre: Centre, viewer: Viewer, cluster: str, infer: bool) -> list[
     """Partitions that share nodes are one pool. Without a node list the cluster is, unless `infer` can part it."""
     data = centre.data(viewer)
     every = tuple(data.jobs["partition"].cat.categories)
-    groups = _sharing_nodes(data.machine.of_cluster(cluster).nodes)
+    groups = sharing_nodes(data.machine.of_cluster(cluster).nodes)
     if len(groups) > 1:
         parts = {", ".join(group): (group, _resources(centre, viewer, cluster, group)) for group in groups}
     else:
@@ -42,14 +42,6 @@ def pools_of(centre: Centre, viewer: Viewer, cluster: str, infer: bool) -> list[
         NodePool(f"{cluster}: {label}" if several else label, cluster, partitions, resources, data.coverage[cluster])
         for label, (partitions, resources) in parts.items()
     ]
-
-
-def _sharing_nodes(nodes: pd.DataFrame) -> list[tuple[str, ...]]:
-    groups: list[set[str]] = []
-    for listed in nodes.dropna(subset=["partitions", "cpus"])["partitions"].unique():
-        names = set(listed.split(","))
-        groups = [g for g in groups if not g & names] + [names.union(*(g for g in groups if g & names))]
-    return [tuple(sorted(group)) for group in groups]
 
 
 def _resources(centre: Centre, viewer: Viewer, cluster: str, partitions: tuple[str, ...]) -> Resources:

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ..analysis import occupancy, usage
-from ..analysis.capacity import down
+from ..analysis.capacity import down, sharing_nodes
 from ..analysis.floor_plan import PLAN_COLUMNS, FloorPlan, floor_plan
-from ..analysis.gaps import SHORTEST_GAP_S, Gaps, worst_gaps
+from ..analysis.gaps import SHORTEST_GAP_S, Gap, Gaps, worst_gaps
 from ..analysis.occupancy import Region
 from ..analysis.timeline import HELD_COLUMNS, QUEUE_COLUMNS, Grid, held, queued
-from ..jobs.arrays import Floats, Ints, floats
+from ..jobs.arrays import Floats, Ints, codes_of, floats
 from ..jobs.classes import Classes, largest_classes
 from ..jobs.filters import JobFilter
-from ..jobs.machine import Resource
+from ..jobs.machine import Machine, Resource
 from ..jobs.periods import Period, outside, union, within
 from .centre import Centre
 from .remembering import remembered
@@ -131,21 +131,35 @@ def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Gaps:
         return Gaps([], can_tell=False, has_downtime=False)
     jobs = data.load_present(chosen, [*HELD_COLUMNS, *QUEUE_COLUMNS, "partition", "user"])
     grid, cpus, machine = (Grid.over(window, _GAP_BINS), floats(jobs["cpus"]), data.machine.of_cluster(cluster))
-    offered = grid.mean(capacity(centre, viewer, cluster, chosen.partition, "cpus").stays)
     unlisted = len(machine.downtime) and machine.nodes["cpus"].isna().all()
     sizes = plan_of(centre, viewer, cluster).row_cpus if unlisted else None
-    worst = worst_gaps(
-        grid,
-        offered * (grid.share_in(data.coverage[cluster]) > 0.999),
-        grid.mean(held(jobs, cpus)),
-        grid.mean(down(machine, "cpus", chosen.partition, 0 if sizes is None else float(np.median(sizes)))),
-        queued(jobs, cpus),
-        jobs,
-        _GAPS_LISTED,
-    )
+    is_covered = grid.share_in(data.coverage[cluster]) > 0.999
+    pools, pool_of_job = _pools(machine, chosen.partition, jobs["partition"])
+    busy, waiting = grid.mean_by_class(held(jobs, cpus), pool_of_job, len(pools) + 1), queued(jobs, cpus)
+    worst: list[Gap] = []
+    for number, partitions in enumerate(pools):
+        offered = grid.mean(capacity(centre, viewer, cluster, partitions, "cpus").stays) * is_covered
+        out = grid.mean(down(machine, "cpus", partitions, 0 if sizes is None else float(np.median(sizes))))
+        own = waiting.where(pool_of_job[waiting.row] == number) if len(pools) > 1 else waiting
+        found = worst_gaps(grid, offered, busy[number], out, own, jobs, _GAPS_LISTED)
+        worst += [replace(gap, partitions=partitions if len(pools) > 1 else ()) for gap in found]
+    worst = sorted(worst, key=lambda gap: -gap.wanted_cpu_hours)[:_GAPS_LISTED]
     covered_s = sum(period.length_s for period in within(data.coverage[cluster], window))
     has_waits = bool(worst) or bool((jobs["submit_ts"] + jobs["start_ts"] + cpus).notna().any())
     return Gaps(worst, covered_s >= SHORTEST_GAP_S and has_waits, bool(len(machine.downtime)))
+
+
+def _pools(machine: Machine, chosen: tuple[str, ...], partition: pd.Series) -> tuple[list[tuple[str, ...]], Ints]:
+    """Groups of partitions that share no node, and each job's group. One of no listed partition is past the last."""
+    pools = [
+        own for group in sharing_nodes(machine.nodes) if (own := tuple(p for p in group if p in (chosen or group)))
+    ]
+    if len(pools) < 2:
+        return [chosen], np.zeros(len(partition), np.int16)
+    pool_of = {name: number for number, names in enumerate(pools) for name in names}
+    # A waiting job can name several partitions.
+    numbers = [pool_of.get(name.partition(",")[0], len(pools)) for name in partition.cat.categories]
+    return pools, np.array(numbers, np.int16)[codes_of(partition)]
 
 
 @remembered

@@ -28,10 +28,9 @@ VIEWS = [
     "jobs",
     "compare?weeks=52",
     "what-if",
-    "models",
-    "data?show=Coverage",
 ]
 JOB_VIEWS = ["jobs", "advice?source=A past job"]
+UNFILTERED_VIEWS = {"data": "Coverage", "models": "Errors"}  # and the tab that is clicked
 TARGETS = {1_000_000: (1, 1.5), 10_000_000: (3, 6)}  # seconds a page, and GB
 
 # From the key press or click to the end of the script's run, or to the last chart's drawing if that is later.
@@ -94,6 +93,11 @@ def measure(jobs):
             took_s = statistics.median(act(visitor.page, next(subjects)) for _ in range(3))
             words = f"{jobs:,} jobs, /{view}{' with a job' * of_job}: {took_s:.2f} s (target {target_s} s)"
             yield f"{words}; {peak_gb(*servers):.1f} GB so far", took_s <= target_s
+        for view, tab in UNFILTERED_VIEWS.items():
+            visitor.open(view)
+            visitor.page.evaluate(STOPWATCH)
+            took_s = lap_s(visitor.page, visitor.page.get_by_role("tab", name=tab).click)
+            yield f"{jobs:,} jobs, /{view}, opening {tab}: {took_s:.2f} s (target {target_s} s)", took_s <= target_s
         yield f"The largest chart sends {max(frames) / 1e6:.2f} MB (target 2 MB)", max(frames) <= 2e6
         slowest_s = max([_verdict_s(address, next(job_ids)) for _ in range(41)][1:])
         yield f"The slowest of 40 verdicts takes {slowest_s:.2f} s (target 0.3 s)", slowest_s <= 0.3

@@ -99,6 +99,15 @@ def test_downtime_is_marked_and_is_not_an_idle_gap(small):
     assert (pixels[-1, 0], pixels[-1, -1], pixels[0, 0]) == (DOWN, IDLE, IDLE)
 
 
+def test_a_job_that_waits_for_one_partition_is_no_gap_in_another(centre):
+    full = {"Partition": "gpu", "NodeList": "gn1", "NCPUS": 8, "ran": 4 * HOUR}
+    import_rows(centre, [job(1, **full), job(2, wait=4 * HOUR, **full), job(3, wait=2 * HOUR, NCPUS=16)])
+    import_text(centre, "PARTITION|CPUS|NODELIST\nbatch|16|cn01\ngpu|8|gn1\n")
+    (gap,) = occupancy.idle_gaps(centre, OPERATOR, EVERYTHING)["alpha"].worst
+    assert (gap.partitions, gap.jobs_waiting) == (("batch",), 1)
+    assert (gap.period.length_s, gap.wanted_cpu_hours) == pytest.approx((2 * HOUR, 32), rel=1e-2)
+
+
 @pytest.mark.parametrize("row", [job(1, ran=60), job(1, ran=5 * HOUR, Submit="")])
 def test_a_minute_of_data_or_data_without_waits_cannot_tell_of_gaps(centre, row):
     import_rows(centre, [row])
