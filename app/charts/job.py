@@ -45,6 +45,7 @@ def life_chart(job: Job, latest_ts: float, look: Look) -> go.Figure | None:
                     marker=quiet.get(name) or look.fill(name),
                     text=say_duration(to_ts - from_ts),
                     textposition="inside",
+                    textfont_color=look.ink if name in quiet else None,
                     insidetextanchor="middle",
                     textangle=0,
                     hovertemplate=f"{say_duration(to_ts - from_ts)}, from {begins} to {ends}",

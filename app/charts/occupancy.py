@@ -106,11 +106,12 @@ def _row_axis(timeline: Timeline) -> dict[str, Any]:
 def _partition_marks(timeline: Timeline, look: Look) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     first, stop = timeline.region.first_row, timeline.region.stop_row
     shown = [(name, max(a, first), min(b, stop)) for name, a, b in timeline.plan.groups if a < stop and b > first]
+    named = [group for group in shown if group[2] - group[1] > (stop - first) / 32 and len(timeline.plan.groups) > 1]
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": look.ink, "width": 0.7}}
     label = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False, "font_size": 11}
     return (
         [line | {"y0": a, "y1": a} for _, a, _ in shown[1:]],
-        [label | {"y": (a + b) / 2, "text": chart_text(n, 12)} for n, a, b in shown if b - a > (stop - first) / 32],
+        [label | {"y": (a + b) / 2, "text": chart_text(n, 12)} for n, a, b in named],
     )
 
 

@@ -28,7 +28,8 @@ def account(visit: Visit, door: Door) -> None:
         with st.popover(markdown(viewer.name), icon=":material/person:", type="tertiary"):
             st.markdown(f"Your role is **{viewer.title}**.")
             if st.button("Make an API token", help="It takes the place of your last one."):
-                st.caption(f"It lasts {tokens.DEFAULT_DAYS} days, and is shown only now. On a login node, run:")
+                st.caption(f"It lasts {tokens.DEFAULT_DAYS} days, and is shown only now.")
+                st.caption("On a login node, run this command and paste the token.")
                 server = visit.centre.settings.public_url or str(st.context.url).rpartition("/")[0]
                 st.code(f"jobfate login {server}", language=None)
                 st.code(tokens.issue(visit.centre, viewer, viewer.name), language=None)

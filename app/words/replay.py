@@ -87,12 +87,14 @@ def headline(result: WhatIf) -> str:
         wait = f"The mean wait {'falls' if change < 0 else 'rises'}{by}, {waits}"
     killed = f"{say_count(after.jobs_killed, 'job')} that completed would be killed"
     fates = f"{wait}, but {killed}." if after.jobs_killed else f"{wait}, and no job is killed."
+    if after.max_wait_s > _NOTABLY_LONGER * before.max_wait_s + HOUR_S:
+        fates += f" The longest wait grows from {say_duration(before.max_wait_s)} to {say_duration(after.max_wait_s)}."
     if not after.jobs_saved_at_most:
         return fates
     at_most = say_count(after.jobs_saved_at_most, "timeout")
     if not after.jobs_saved:
         return f"{fates} Up to {at_most} could complete."
-    return f"{fates} About {after.jobs_saved:,} more would complete, of {at_most} that could."
+    return f"{fates} About {after.jobs_saved:,} more jobs would complete, of {at_most} that could."
 
 
 def certainty(result: WhatIf) -> str:
@@ -105,9 +107,6 @@ def certainty(result: WhatIf) -> str:
     else:
         found = f"Over the weeks, the change in mean wait is {say_change(change)}"
         found += "." if change.is_clear else ": no clear change."
-    if result.scenario.max_wait_s > _NOTABLY_LONGER * result.baseline.max_wait_s + HOUR_S:
-        longest = (say_duration(figures.max_wait_s) for figures in (result.baseline, result.scenario))
-        found += " The longest wait grows from {} to {}.".format(*longest)
     ceiling = ratio(outcomes["timeout"], sum(outcomes.values()))
     if not known(ceiling):
         return found
@@ -134,7 +133,7 @@ def savings(result: WhatIf) -> str:
 
 def notes(result: WhatIf, zone: ZoneInfo) -> list[str]:
     replayed = f"{say_count(result.baseline.jobs, 'attempt')}, {say_period(result.period, zone)}"
-    found = [f"Both sides replay {replayed}, so even the baseline differs from the record."]
+    found = [f"Both sides replay {replayed}, so even the baseline can differ from the record."]
     found += [
         f"Of the machine's jobs, {len(ids):,} are not replayed ({why}), such as {ids[0]}."
         for why, ids in result.left_out.items()

@@ -4,7 +4,7 @@ import pytest
 
 from jobfate.core.services.sync import sync
 from jobfate.core.services.viewer import OPERATOR
-from tests.support import why
+from tests.support import run_jobfate, why
 
 pytestmark = pytest.mark.slurm
 
@@ -32,3 +32,14 @@ def test_jobs_that_fail_on_a_real_slurm_get_their_causes(slurm, centre):
 
     sync(centre, OPERATOR, since_ts)
     assert [why(centre, job_id).cause for job_id in job_ids.values()] == list(job_ids)
+
+
+def test_the_corrected_script_of_a_job_that_ran_out_of_memory_completes(slurm, centre, tmp_path):
+    since_ts, script, corrected = time.time() - 10, tmp_path / "job.sh", tmp_path / "new.sh"
+    script.write_text("#!/bin/sh\n#SBATCH --mem-per-cpu=100M\nperl -e '$x = q(x); $x x= 150 * 1024 * 1024; sleep 8'\n")
+    killed = slurm.run("sbatch", "--parsable", "--output=/dev/null", script)
+    slurm.wait_for(killed, "FAILED")
+    sync(centre, OPERATOR, since_ts)
+    run_jobfate("advise", script, "--job", killed, "--output", corrected, "--home", centre.home)
+    slurm.wait_for(slurm.run("sbatch", "--parsable", "--output=/dev/null", corrected), "COMPLETED")
+    assert "--mem-per-cpu" not in corrected.read_text()
