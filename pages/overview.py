@@ -1,5 +1,7 @@
 """How are we doing, and what needs attention?"""
 
+from urllib.parse import urlencode
+
 import streamlit as st
 
 from jobfate.app.charts.outcomes import trend_chart
@@ -51,4 +53,8 @@ with attention:
                 f"**{rank}. {markdown(finding.headline)}**  \n:gray[{markdown(finding.detail)}]", width="stretch"
             )
             page, query = EVIDENCE[finding.topic]
-            link(page, "Evidence", f"{query}&{zoom.around(*finding.place)}" if finding.place else query)
+            if finding.place:
+                cluster, period = finding.place
+                shown = {"shown": cluster} if "cluster" in visit.inventory.varied else {}
+                query += f"&{zoom.around(period)}&{urlencode(shown)}"
+            link(page, "Evidence", query)

@@ -58,7 +58,7 @@ def idle_gaps(visit: Visit) -> None:
     st.markdown(markdown(f"{say_waiting(worst)} {say_gap_cause(worst, gaps)}"))
     queries = [drill.where(cluster=cluster, partition=gap.partitions, waiting_ts=gap.period) for gap in gaps.worst]
     with st.container(horizontal=True):
-        link("occupancy", "Show it in the picture", zoom.around(cluster, worst.period), icon="zoom_in")
+        link("occupancy", "Show it in the picture", zoom.around(worst.period), icon="zoom_in")
         link("jobs", "The jobs that waited", queries[0], icon="list")
     rows = [asdict(gap) | {"start_ts": gap.period.start_ts, "length_s": gap.period.length_s} for gap in gaps.worst]
     labels = _GAP_LABELS | ({"before_downtime": "Before downtime"} if gaps.has_downtime else {})

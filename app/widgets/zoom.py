@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -25,10 +24,10 @@ def current(chosen: JobFilter) -> Region | None:
     return None
 
 
-def around(cluster: str, period: Period) -> str:
+def around(period: Period) -> str:
     """The query that shows a period in the picture, with what came before and after it."""
     margin_s = min(max(period.length_s, _LEAST_MARGIN_S), _MOST_MARGIN_S)
-    return urlencode({"shown": cluster, "zoom": f"{period.start_ts - margin_s:.0f}_{period.end_ts + margin_s:.0f}_0_0"})
+    return f"zoom={period.start_ts - margin_s:.0f}_{period.end_ts + margin_s:.0f}_0_0"
 
 
 def chart_key() -> str:
