@@ -54,8 +54,12 @@ def baseline_of(centre: Centre) -> Scenario:
 @remembered
 def recent_period(centre: Centre, viewer: Viewer, chosen: JobFilter) -> JobFilter:
     """Without a first date, whole days with about the last RECENT_ATTEMPTS, so that a replay answers at once."""
-    arrived_ts = centre.data(viewer).load_present(Stage.of(chosen).jobs, ["arrived_ts"])["arrived_ts"].dropna()
-    if np.isfinite(chosen.since_ts) or len(arrived_ts) <= RECENT_ATTEMPTS:
+    if np.isfinite(chosen.since_ts):
+        return chosen
+    jobs = centre.data(viewer).jobs
+    arrived_ts = jobs["arrived_ts"].to_numpy()
+    arrived_ts = arrived_ts[Stage.of(chosen).jobs.present(jobs) & ~np.isnan(arrived_ts)]
+    if len(arrived_ts) <= RECENT_ATTEMPTS:
         return chosen
     from_ts, zone = np.partition(arrived_ts, -RECENT_ATTEMPTS)[-RECENT_ATTEMPTS], centre.zone()
     return replace(chosen, since_ts=day_start_ts(day_of(from_ts, zone), zone))
@@ -128,5 +132,6 @@ def later_fit(centre: Centre, viewer: Viewer, stage: Stage) -> Fit | None:
 def reruns(centre: Centre, viewer: Viewer, stage: Stage) -> Reruns:
     """From the stage's period, and from before it, since reruns are rare."""
     data = centre.data(viewer)
-    jobs = data.load_present(JobFilter(stage.cluster, until_ts=stage.window.end_ts), RERUN_COLUMNS)
-    return find_reruns(jobs.tail(max(_RERUNS_AMONG, 2 * len(workload(centre, viewer, stage).jobs))))
+    ids = np.flatnonzero(JobFilter(stage.cluster, until_ts=stage.window.end_ts).present(data.jobs))
+    most = max(_RERUNS_AMONG, 2 * len(workload(centre, viewer, stage).jobs))
+    return find_reruns(data.rows(ids[-most:], RERUN_COLUMNS))

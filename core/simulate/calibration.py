@@ -28,6 +28,7 @@ _HALVINGS = 6
 _WEEKLY_ROUNDS = 6
 _FIRST_STEP, _STEP_DECAY = 0.07, 0.85
 _FEWEST_JOBS = 30
+_CLOSE_ENOUGH_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ def _weekly_shares(trials: _Trials, recorded_s: Floats) -> Floats:
     # This keeps a quiet week, whose few waits say little, from moving far.
     steadying_s = 0.2 * recorded_s.mean()
     for number in range(_WEEKLY_ROUNDS if steadying_s > 0 else 0):
+        if least_s <= _CLOSE_ENOUGH_SHARE * recorded_s.sum():
+            break
         excess = np.log((waited_s + steadying_s) / (recorded_s + steadying_s)).clip(-1.5, 1.5)
         excess += np.log((waited_s.sum() + steadying_s) / (recorded_s.sum() + steadying_s)).clip(-1, 1)
         shares = (shares * np.exp(_FIRST_STEP * _STEP_DECAY**number * excess)).clip(LEAST_USABLE_SHARE, 1)

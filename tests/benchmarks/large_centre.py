@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS, DomainRule
-from jobfate.core.services import domains, training
+from jobfate.core.services import domains
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.viewer import OPERATOR
 from tests.benchmarks.traces import HOMES
@@ -67,6 +67,5 @@ def large_centre(home, jobs=1_000_000):
 def trained_large_centre(jobs):
     home = HOMES / f"large-{jobs}"
     centre = Centre(home) if home.exists() else large_centre(home, jobs)
-    if not training.trained(centre):
-        spawn_jobfate("train", "--home", home, timeout=None, check=True)
+    spawn_jobfate("evaluate", "--home", home, timeout=None, check=True)  # which trains first, if need be
     return centre
