@@ -28,10 +28,9 @@ FINDINGS_SHOWN = 6
 
 visit = begin_page("Overview")
 report_button("period", lambda: period_report(*visit.asking))
-# The other periods go first, so that the chosen one's rows are still at hand for all that follows.
-recent, whole = overview.against_before(*visit.asking), overview.summary(*visit.asking)
+whole = overview.summary(*visit.asking)
 answer(headline(whole))
-headline_figures(visit, whole, recent)
+headline_figures(visit, whole, overview.against_before(*visit.asking))
 for warning in outcomes.status_notes(*visit.asking):
     st.caption(f":material/info: {markdown(warning)}")
 
