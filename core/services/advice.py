@@ -27,6 +27,7 @@ DEFAULT_RISK = 0.05
 _OTHERS_CONSIDERED = 250_000
 _FEWEST_WAITS = 10
 _WAITS_JUDGED = 1000
+_OPTION_OF_CAUSE = {"timeout": "time", "out_of_memory": "mem"}
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,14 @@ def _request_of(job: Job) -> Request:
 
 
 def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAULT_RISK) -> Advised:
-    """If the user's last job of this name ran out of time or memory with no less, that is heeded."""
+    """If the user's last job of this name ran out of time or memory, that is heeded."""
     found, like = _predicted(centre, viewer, request, risk)
     if like is None or like.name != request.name:
         return found
     ending = verdict(centre, viewer, job_of(centre, viewer, find_jobs(centre, viewer, like.job_id), like.job_key))
-    asks_for_more = {"timeout": request.limit_s > like.limit_s, "out_of_memory": request.mem_mb > like.req_mem_mb}
-    return found if asks_for_more.get(ending.cause, True) else _after(found, like.job_id, ending)
+    # A script that asks for more time than could help still needs that lowered to what is allowed.
+    is_futile = ending.cause == "timeout" and "time" not in ending.options and request.limit_s > like.limit_s
+    return _after(found, like.job_id, ending) if ending.cause in _OPTION_OF_CAUSE and not is_futile else found
 
 
 def advise_after(centre: Centre, viewer: Viewer, job: Job, risk: float = DEFAULT_RISK) -> Advised:
@@ -86,7 +88,7 @@ def _predicted(centre: Centre, viewer: Viewer, request: Request, risk: float) ->
         alike = own[column] == getattr(asked, column)
         own = own[alike] if alike.any() else own
     like = int(own["submit_ts"].fillna(0).idxmax())
-    last = next(data.rows(np.array([like]), ["job_id", "job_key", "name", "limit_s", "req_mem_mb"]).itertuples())
+    last = next(data.rows(np.array([like]), ["job_id", "job_key", "name", "limit_s"]).itertuples())
     # Other people's jobs count only through the last few hundred of each kind.
     is_users = (jobs["user"] == jobs["user"][like]).to_numpy()
     rows = np.flatnonzero(np.where(is_users, data.visible(), jobs.index >= len(jobs) - _OTHERS_CONSIDERED))
@@ -111,7 +113,7 @@ def _after(found: Advised, job_id: str, ending: Verdict) -> Advised:
 
 def _heeding(advised: Advice, found: Verdict) -> Advice:
     """Never less than the verdict's remedy, and none of what it says would not help."""
-    short_of = {"timeout": "time", "out_of_memory": "mem"}.get(found.cause)
+    short_of = _OPTION_OF_CAUSE.get(found.cause)
     if not (short_of or found.options):
         return advised
     options = advised.options | found.options

@@ -91,6 +91,8 @@ def test_a_script_gets_more_than_its_last_run_was_killed_with(tmp_path):
         found = advise(small, OPERATOR, Request("ada", name=name, cpus=4, mem_mb=50)).advice
         assert parse_memory_mb(found.options["mem"]) > 900
     assert "51" in found.notes[0]
+    already_raised = advise(small, OPERATOR, Request("ada", name="killed", cpus=4, mem_mb=1000)).advice
+    assert parse_memory_mb(already_raised.options["mem"]) >= parse_memory_mb(why(small, 51).options["mem"])
 
 
 def test_a_new_site_gets_advice_as_soon_as_it_has_enough_jobs(tmp_path):
