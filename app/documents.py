@@ -118,14 +118,10 @@ def prediction(question: Question, job: Job) -> Prediction:
 
 
 def advice(question: Question, subject: Request | Job, risk: float) -> Advice:
-    from ..core.services.advice import advise, advise_after
+    from ..core.services.advice import advise
     from .words.advice import advice_headline, advice_notes
 
-    centre, viewer = question.centre, question.viewer
-    if isinstance(subject, Job):
-        found = advise_after(centre, viewer, subject, risk)
-    else:
-        found = advise(centre, viewer, subject, risk)
+    found = advise(question.centre, question.viewer, subject, risk)
     options = found.advice.options
     return Advice(
         time=options.get("time"),

@@ -12,8 +12,7 @@ from jobfate.app.widgets.request_form import request_form
 from jobfate.app.widgets.script import corrected_script
 from jobfate.app.words.advice import advice_headline, advice_notes
 from jobfate.core.jobs.sbatch import sbatch_lines
-from jobfate.core.services.advice import DEFAULT_RISK, advise, advise_after
-from jobfate.core.services.job import Job
+from jobfate.core.services.advice import DEFAULT_RISK, advise
 
 RISKS = {0.01: "1 in 100", 0.02: "1 in 50", DEFAULT_RISK: "1 in 20", 0.1: "1 in 10", 0.2: "1 in 5"}
 
@@ -27,10 +26,7 @@ if subject is None:
 if not model_ready(visit):
     st.stop()
 
-if isinstance(subject, Job):
-    found = advise_after(visit.centre, visit.viewer, subject, risk)
-else:
-    found = advise(visit.centre, visit.viewer, subject, risk)
+found = advise(visit.centre, visit.viewer, subject, risk)
 if not found.advice.options:
     nothing(markdown(found.advice.notes[0]))
     st.stop()

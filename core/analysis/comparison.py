@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Bools, Floats, Ints, codes_of, floats
+from ..jobs.arrays import Bools, Floats, Ints, codes_of, floats, joint_key
 from ..jobs.classes import size_bands
 from ..jobs.outcomes import ENDED, among, ran_and_ended
 from .contrast import Contrast, Sample, contrast
@@ -44,10 +44,8 @@ MEASURES = {
 
 def sample_of(jobs: pd.DataFrame, is_second: Bools, week: Ints, alike_in: Sequence[str]) -> Sample:
     """A stratum is the jobs of one band of sizes that are alike in these fields."""
-    key = size_bands(np.nan_to_num(floats(jobs["cpus"])))[0].astype(np.int64)
-    for field in alike_in:
-        codes = week if field == "week" else codes_of(jobs[field])
-        key = key * (int(codes.max(initial=0)) + 1) + codes
+    band = size_bands(np.nan_to_num(floats(jobs["cpus"])))[0]
+    key = joint_key(band, *(week if field == "week" else codes_of(jobs[field]) for field in alike_in))
     return Sample(is_second, pd.factorize(key)[0], codes_of(jobs["user"]), week)
 
 

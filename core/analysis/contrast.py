@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..jobs.arrays import Bools, Floats, Ints
+from ..jobs.arrays import Bools, Floats, Ints, joint_key
 from ..jobs.units import ratio
 
 FEWEST_WEEKS = 3  # on each side
@@ -37,10 +37,7 @@ class Sample:
     @cached_property
     def cells(self) -> tuple[Ints, "Sample"]:
         """Each observation's cell, and the cells: those that are alike in all four count only through their sum."""
-        key = self.is_second.astype(np.int64)
-        for codes in (self.stratum, self.user, self.week):
-            key = key * (int(codes.max(initial=0)) + 1) + codes
-        cell, keys = pd.factorize(key)
+        cell, keys = pd.factorize(joint_key(self.is_second.astype(np.int8), self.stratum, self.user, self.week))
         member = np.empty(len(keys), np.int64)
         member[cell] = np.arange(len(cell))
         return cell, self.take(member)

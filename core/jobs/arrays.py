@@ -42,6 +42,14 @@ def codes_of(column: pd.Series) -> Ints:
     return np.asarray(column.array.codes)
 
 
+def joint_key(*columns: Ints) -> Ints:
+    """One number for each combination of codes, of which -1 may be one."""
+    key = np.zeros(len(columns[0]), np.int64)
+    for codes in columns:
+        key = key * (int(codes.max(initial=0)) + 2) + codes
+    return key
+
+
 def relabel(column: pd.Series, labels: list[str | None], order: list[str]) -> pd.Series:
     """Give each category of a column a new label. The last of `labels` is for missing values."""
     position = {label: code for code, label in enumerate(order)}

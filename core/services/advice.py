@@ -57,7 +57,15 @@ def _request_of(job: Job) -> Request:
     return Request(str(last.user), limit_s=last.limit_s, mem_mb=last.req_mem_mb, is_array="_" in last.job_id, **given)
 
 
-def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAULT_RISK) -> Advised:
+def advise(centre: Centre, viewer: Viewer, subject: Request | Job, risk: float = DEFAULT_RISK) -> Advised:
+    """For a request, or for running a past job again."""
+    if isinstance(subject, Request):
+        return _for_request(centre, viewer, subject, risk)
+    found, _ = _predicted(centre, viewer, _request_of(subject), risk)
+    return _after(found, subject.last.job_id, verdict(centre, viewer, subject))
+
+
+def _for_request(centre: Centre, viewer: Viewer, request: Request, risk: float) -> Advised:
     """If the user's last job of this name ran out of time or memory, that is heeded."""
     found, like = _predicted(centre, viewer, request, risk)
     if like is None or like.name != request.name:
@@ -66,12 +74,6 @@ def advise(centre: Centre, viewer: Viewer, request: Request, risk: float = DEFAU
     # A script that asks for more time than could help still needs that lowered to what is allowed.
     is_futile = ending.cause == "timeout" and "time" not in ending.options and request.limit_s > like.limit_s
     return _after(found, like.job_id, ending) if ending.cause in _OPTION_OF_CAUSE and not is_futile else found
-
-
-def advise_after(centre: Centre, viewer: Viewer, job: Job, risk: float = DEFAULT_RISK) -> Advised:
-    """For running a past job again."""
-    found, _ = _predicted(centre, viewer, _request_of(job), risk)
-    return _after(found, job.last.job_id, verdict(centre, viewer, job))
 
 
 def _predicted(centre: Centre, viewer: Viewer, request: Request, risk: float) -> tuple[Advised, Row | None]:

@@ -19,6 +19,7 @@ from ..jobs.filters import JobFilter
 from ..jobs.periods import DEFAULT_WEEKS, Period, union, within
 from ..jobs.trial import AGENT, CONTROL
 from .centre import Centre
+from .overview import median_wait_s
 from .remembering import remembered
 from .utilization import capacity, utilization
 from .viewer import Viewer
@@ -130,8 +131,7 @@ def compare(centre: Centre, viewer: Viewer, sides: Sides) -> Compared:
     tally = outcomes(centre, viewer, sides)
     weekly = jobs[["is_second", "week"]].assign(**values).groupby(["is_second", "week"], as_index=False).mean()
     first, second = (int(total) for total in tally.sum(axis=1))
-    # As in a summary, a job that still runs has had its wait.
-    first_s, second_s = (float(centre.data(viewer).load(own, ["wait_s"])["wait_s"].median()) for own in sides.filters)
+    first_s, second_s = (median_wait_s(centre, viewer, own) for own in sides.filters)
     return Compared(
         sides=sides,
         jobs=(first, second),

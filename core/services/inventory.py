@@ -78,7 +78,7 @@ def unknown_names(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[str
     return [
         f"No job has the {field} {name!r}." if viewer.sees_all else f"No job that you may see has such a {field}."
         for field in CLASS_FIELDS
-        if (names := getattr(chosen, field)) and field != "outcome"
+        if (names := getattr(chosen, field))
         for name in sorted(set(names) - set(data.values(field)))
     ]
 

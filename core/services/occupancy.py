@@ -133,13 +133,14 @@ def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Gaps:
     grid, cpus, machine = (Grid.over(window, _GAP_BINS), floats(jobs["cpus"]), data.machine.of_cluster(cluster))
     unlisted = len(machine.downtime) and machine.nodes["cpus"].isna().all()
     sizes = plan_of(centre, viewer, cluster).row_cpus if unlisted else None
+    node_cpus = 0 if sizes is None else float(np.median(sizes))
     is_covered = grid.share_in(data.coverage[cluster]) > 0.999
     pools, pool_of_job = _pools(machine, chosen.partition, jobs["partition"])
     busy, waiting = grid.mean_by_class(held(jobs, cpus), pool_of_job, len(pools) + 1), queued(jobs, cpus)
     worst: list[Gap] = []
     for number, partitions in enumerate(pools):
         offered = grid.mean(capacity(centre, viewer, cluster, partitions, "cpus").stays) * is_covered
-        out = grid.mean(down(machine, "cpus", partitions, 0 if sizes is None else float(np.median(sizes))))
+        out = grid.mean(down(machine, "cpus", partitions, node_cpus))
         own = waiting.where(pool_of_job[waiting.row] == number) if len(pools) > 1 else waiting
         found = worst_gaps(grid, offered, busy[number], out, own, jobs, _GAPS_LISTED)
         worst += [replace(gap, partitions=partitions if len(pools) > 1 else ()) for gap in found]

@@ -50,13 +50,11 @@ class Comparison:
 def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
     """Jobs count in the period in which they ended; hours count in the period they were used."""
     data = centre.data(viewer)
-    counted = data.load(chosen, [*fates.FATE_COLUMNS, "wait_s"])
+    counted = data.load(chosen, fates.FATE_COLUMNS)
     present = data.load_present(chosen, [*USAGE_COLUMNS, "outcome"])
     cpu_hours = hours_used(present, chosen.window, "cpus")
     measured = not len(present) or bool((present["cpus"] + present["used_s"]).notna().any())
     by_outcome = counted["outcome"][counted["is_last"]].value_counts(sort=False)
-    wait_s = counted["wait_s"].to_numpy()
-    wait_s = wait_s[~np.isnan(wait_s)]
     return Summary(
         jobs=int(by_outcome.sum()),
         attempts=len(counted),
@@ -64,9 +62,16 @@ def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
         outcomes={str(name): int(count) for name, count in by_outcome.items()},
         cpu_hours=float(np.nansum(cpu_hours)) if measured else math.nan,
         lost_cpu_hours=float(np.nansum(cpu_hours[among(present["outcome"], LOST)])) if measured else math.nan,
-        median_wait_s=float(np.median(wait_s)) if len(wait_s) else math.nan,
+        median_wait_s=median_wait_s(centre, viewer, chosen),
         utilization=utilization(centre, viewer, chosen, "cpus"),
     )
+
+
+def median_wait_s(centre: Centre, viewer: Viewer, chosen: JobFilter) -> float:
+    """A job that still runs has had its wait, so it counts."""
+    wait_s = centre.data(viewer).load(chosen, ["wait_s"])["wait_s"].to_numpy()
+    wait_s = wait_s[~np.isnan(wait_s)]
+    return float(np.median(wait_s)) if len(wait_s) else math.nan
 
 
 def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Comparison | None:

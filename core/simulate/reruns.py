@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Floats, Ints, codes_of, floats
+from ..jobs.arrays import Floats, Ints, codes_of, floats, joint_key
 from ..jobs.clock import DAY_S
 from ..jobs.outcomes import ENDED, among, reached_limit
 
@@ -52,10 +52,8 @@ def find_reruns(jobs: pd.DataFrame) -> Reruns:
 
 def _kinds(jobs: pd.DataFrame) -> Ints:
     """A number that jobs of one cluster, user, name and size share."""
-    kind = pd.factorize(jobs["cpus"].to_numpy(), use_na_sentinel=False)[0]
-    for name in ("cluster", "user", "name"):
-        kind = kind * (len(jobs[name].cat.categories) + 1) + codes_of(jobs[name])
-    return np.asarray(kind)
+    size = pd.factorize(jobs["cpus"].to_numpy(), use_na_sentinel=False)[0]
+    return joint_key(size, *(codes_of(jobs[name]) for name in ("cluster", "user", "name")))
 
 
 def with_savings(replayed: pd.DataFrame, reruns: Reruns, assumed_share: float | None) -> pd.DataFrame:

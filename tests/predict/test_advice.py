@@ -5,7 +5,7 @@ import pytest
 
 from jobfate.core.jobs.sbatch import Request, parse_memory_mb
 from jobfate.core.services import training
-from jobfate.core.services.advice import advise, advise_after
+from jobfate.core.services.advice import advise
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.viewer import OPERATOR, Role, Viewer
 from tests.support import HOUR, import_rows, import_text, job, job_numbered, run_jobfate, why
@@ -75,7 +75,7 @@ def test_a_script_is_corrected_by_the_verdict_of_its_job_even_without_history(ce
 
 
 def test_after_a_job_the_advice_is_never_below_its_verdict_nor_against_it(centre):
-    short_of_memory, at_the_maximum = (advise_after(centre, OPERATOR, job_numbered(centre, n)).advice for n in (998, 2))
+    short_of_memory, at_the_maximum = (advise(centre, OPERATOR, job_numbered(centre, n)).advice for n in (998, 2))
     assert short_of_memory.options["mem"] == why(centre, 998).options["mem"] == "64000M"
     assert short_of_memory.limit_s <= 5 * HOUR
     assert at_the_maximum.options == {"signal": "B:USR1@300"}
