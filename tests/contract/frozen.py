@@ -1,0 +1,88 @@
+"""What the release gave, and how today's answers are held against it: they may gain, but not lose or change."""
+
+import csv
+import gzip
+import io
+import json
+import math
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+DATA = Path(__file__).parents[1] / "data" / "contract"
+
+_MOST_SHOWN = 40
+_LARGEST_UNPACKED = 40_000
+
+
+def recorded(name):
+    path = DATA / f"{name}.json"
+    return json.loads(
+        path.read_bytes() if path.exists() else gzip.decompress(path.with_suffix(".json.gz").read_bytes())
+    )
+
+
+def save(name, content):
+    text, path = (json.dumps(content, indent=1, ensure_ascii=False) + "\n").encode(), DATA / f"{name}.json"
+    for old in DATA.glob(f"{name}.json*"):
+        old.unlink()
+    if len(text) > _LARGEST_UNPACKED:
+        text, path = gzip.compress(text, mtime=0), path.with_suffix(".json.gz")
+    path.write_bytes(text)
+
+
+def unpacked_home(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(DATA / "settings.toml", folder)
+    with closing(sqlite3.connect(folder / "jobfate.db")) as database:
+        database.executescript(gzip.decompress((DATA / "home.sql.gz").read_bytes()).decode())
+    return folder
+
+
+def csv_columns(text):
+    """Cells stay text, so that 4 cannot become 4.0. Only fractions are compared as numbers."""
+    header, *rows = csv.reader(io.StringIO(text))
+    cells = [
+        [float(cell) if re.fullmatch(r"-?\d+\.\d*[1-9]\d*(e-\d+)?", cell) else cell for cell in row] for row in rows
+    ]
+    return {"column order": header, "columns": {name: [row[at] for row in cells] for at, name in enumerate(header)}}
+
+
+def differences(old, new, where=""):
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            if key not in new:
+                yield f"{where}/{key} is gone"
+            elif key == "column order":
+                yield from differences(value, [name for name in new[key] if name in value], f"{where}/{key}")
+            else:
+                yield from differences(value, new[key], f"{where}/{key}")
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            yield f"{where} had {len(old)} items, and has {len(new)}: {old!r:.200} is now {new!r:.200}"
+        else:
+            for position, pair in enumerate(zip(old, new, strict=True)):
+                yield from differences(*pair, f"{where}[{position}]")
+    elif not _is_same(old, new):
+        yield f"{where} was {old!r:.300}, and is {new!r:.300}"
+
+
+def _is_same(old, new):
+    if not {type(old), type(new)} <= {int, float}:
+        return type(old) is type(new) and old == new
+    # A millionth of a timestamp is half an hour, so whole numbers get no tolerance.
+    if old % 1 == new % 1 == 0:
+        return old == new
+    return math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-9)
+
+
+def assert_no(faults):
+    if faults := list(faults):
+        raise AssertionError("\n".join([f"{len(faults)} breaks of the contract:", *faults]))
+
+
+def assert_kept(old, new):
+    if faults := list(differences(old, new)):
+        raise AssertionError("\n".join([f"{len(faults)} differences from the release:", *faults[:_MOST_SHOWN]]))

@@ -1,0 +1,29 @@
+"""The answers that need a model, which is trained on the fixed home."""
+
+from contextlib import closing
+
+import pytest
+
+from jobfate.core.services.centre import Centre
+from tests.contract import commands, results, routes
+from tests.contract.frozen import assert_kept, recorded
+
+MODEL = recorded("model")
+
+
+@pytest.mark.parametrize("line", MODEL["commands"])
+def test_command(trained_home, line):
+    assert_kept(MODEL["commands"][line], commands.answer(trained_home, line))
+
+
+@pytest.mark.parametrize("user", MODEL["routes"])
+def test_routes(trained_home, user):
+    old = MODEL["routes"][user]
+    assert_kept(old, routes.answers(trained_home, user, old))
+
+
+@pytest.mark.parametrize("viewer", results.VIEWERS)
+def test_results(trained_home, viewer):
+    centre, old = Centre(trained_home), MODEL["results"][viewer]
+    with closing(centre.database):
+        assert_kept(old, results.answers(results.of_model(centre, results.VIEWERS[viewer], recorded("job_ids")), old))
