@@ -28,8 +28,8 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@
 
 # numba's cache does not notice a change in a function that a cached one calls.
-$(VENV)/runs: $(VENV)/installed $(wildcard core/simulate/*.py)
-	@rm -f core/simulate/__pycache__/*.nb[ic]
+$(VENV)/runs: $(VENV)/installed $(wildcard core/simulate/textbook/*.py)
+	@rm -f core/simulate/textbook/__pycache__/*.nb[ic]
 	@touch $@
 
 $(VENV)/tests: $(VENV)/installed | $(VENV)/runs

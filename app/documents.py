@@ -8,7 +8,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from ..core.jobs.sbatch import Request
-from ..core.services.job import Job, one_job, verdict
+from ..core.services.jobs.lookup import Job, one_job, verdict
 from .question import Question
 
 
@@ -76,7 +76,7 @@ def plain(value: object) -> Any:
 
 
 def summary(question: Question) -> Summary:
-    from ..core.services import inventory, overview
+    from ..core.services.usage import inventory, overview
 
     (centre, viewer, chosen), found = question.asking, overview.summary(*question.asking)
     use = found.utilization
@@ -101,7 +101,7 @@ def why(question: Question, typed: str) -> Verdict:
 
 
 def prediction(question: Question, job: Job) -> Prediction:
-    from ..core.services.predictions import explain_job
+    from ..core.services.models.predictions import explain_job
 
     found = explain_job(question.centre, question.viewer, job)
     topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local
@@ -118,8 +118,8 @@ def prediction(question: Question, job: Job) -> Prediction:
 
 
 def advice(question: Question, subject: Request | Job, risk: float) -> Advice:
-    from ..core.services.advice import advise
-    from .words.advice import advice_headline, advice_notes
+    from ..core.services.jobs.advice import advise
+    from .features.advice.text import advice_headline, advice_notes
 
     found = advise(question.centre, question.viewer, subject, risk)
     options = found.advice.options

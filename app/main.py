@@ -3,15 +3,15 @@
 import streamlit as st
 
 from jobfate.app.auth.sign_in import sign_in_page, signed_in_viewer
-from jobfate.app.session import ROOT, Visit, begin_visit, served
-from jobfate.app.text import markdown
-from jobfate.app.widgets.account import account, as_switched
-from jobfate.app.widgets.filter_bar import filter_bar
-from jobfate.app.widgets.frame import freshness, welcome
-from jobfate.app.widgets.links import is_filtered, navigation, no_navigation
+from jobfate.app.ui.account import account, as_switched
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.filter_bar import filter_bar
+from jobfate.app.ui.frame import freshness, welcome
+from jobfate.app.ui.links import is_filtered, navigation, no_navigation
+from jobfate.app.ui.session import ROOT, PageContext, served, set_page_context
 from jobfate.core.errors import JobfateError
 from jobfate.core.jobs.filters import JobFilter
-from jobfate.core.services.inventory import inventory
+from jobfate.core.services.usage.inventory import inventory
 
 st.set_page_config(page_icon=ROOT / "assets" / "icon.svg", layout="wide", initial_sidebar_state=210)
 st.logo(ROOT / "assets" / "logo.svg", icon_image=ROOT / "assets" / "icon.svg", size="large")
@@ -29,8 +29,8 @@ try:
     with centre.one_version():
         known, zone = inventory(centre, viewer), centre.zone()
         chosen = filter_bar(known, zone) if known.attempts and is_filtered(page) else JobFilter()
-        visit = Visit(centre, viewer, chosen, known, zone)
-        begin_visit(visit)
+        visit = PageContext(centre, viewer, chosen, known, zone)
+        set_page_context(visit)
         freshness(visit)
         account(visit, door)
         if known.attempts or page.title == "Data":

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from ..core.access.viewer import Viewer
 from ..core.jobs.filters import JobFilter
-from ..core.services.centre import Centre
-from ..core.services.viewer import Viewer
+from ..core.runtime.centre import Centre
 
 
 @dataclass(frozen=True)

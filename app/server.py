@@ -18,18 +18,18 @@ from urllib.parse import urlsplit
 import streamlit as st
 from starlette.middleware import Middleware
 
+from ..core.access.viewer import ANYONE, OPERATOR
 from ..core.errors import JobfateError
 from ..core.jobs.filters import JobFilter
 from ..core.memory import reuse_memory
-from ..core.services import overview
-from ..core.services.centre import Centre
-from ..core.services.training import keep_trained
-from ..core.services.viewer import ANYONE, OPERATOR
+from ..core.runtime.centre import Centre
+from ..core.services.models.training import keep_trained
+from ..core.services.usage import overview
 from ..core.store.files import write_private
 from .api.routes import routes
-from .auth.door import Door, oidc_secrets
-from .auth.gate import Gate
-from .session import ROOT, use_centre
+from .auth.config import AuthConfig, oidc_secrets
+from .auth.middleware import AuthMiddleware
+from .ui.session import ROOT, use_centre
 
 FIRST_PORT = 8501
 
@@ -42,7 +42,7 @@ _EVERY_ADDRESS = {"0.0.0.0", "::"}
 
 
 def serve(
-    centre: Centre, door: Door, host: str, port: int | None, open_browser: bool, announce: Callable[[str], None]
+    centre: Centre, door: AuthConfig, host: str, port: int | None, open_browser: bool, announce: Callable[[str], None]
 ) -> None:
     """Serve until interrupted. `announce` gets the address once it answers."""
     port, settings = _free_port(host, port), centre.settings
@@ -76,7 +76,7 @@ def serve(
         ROOT / "app" / "main.py",
         secrets=oidc_secrets(settings, cookie_secret) if door.auth == "oidc" else None,
         routes=routes(centre, door),
-        middleware=[Middleware(Gate, door=door, settings=settings, port=port)],
+        middleware=[Middleware(AuthMiddleware, door=door, settings=settings, port=port)],
     ).run(config=config)
 
 

@@ -2,21 +2,20 @@
 
 import streamlit as st
 
-from jobfate.app.charts.job import risk_chart
-from jobfate.app.session import current_visit
-from jobfate.app.text import markdown
-from jobfate.app.widgets.frame import answer, choice, nothing
-from jobfate.app.widgets.links import plain_chart
-from jobfate.app.widgets.progress import model_ready
-from jobfate.app.widgets.request_form import request_form
-from jobfate.app.widgets.script import corrected_script
-from jobfate.app.words.advice import advice_headline, advice_notes
+from jobfate.app.features.advice.text import advice_headline, advice_notes
+from jobfate.app.features.advice.view import corrected_script, request_form
+from jobfate.app.features.jobs.charts import risk_chart
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, choice, nothing
+from jobfate.app.ui.links import plain_chart
+from jobfate.app.ui.progress import model_ready
+from jobfate.app.ui.session import page_context
 from jobfate.core.jobs.sbatch import sbatch_lines
-from jobfate.core.services.advice import DEFAULT_RISK, advise
+from jobfate.core.services.jobs.advice import DEFAULT_RISK, advise
 
 RISKS = {0.01: "1 in 100", 0.02: "1 in 50", DEFAULT_RISK: "1 in 20", 0.1: "1 in 10", 0.2: "1 in 5"}
 
-visit = current_visit()
+visit = page_context()
 st.title("Advice", anchor=False)
 subject, script = request_form(visit)
 risk = choice("The risk of running out that you accept", RISKS, "risk", DEFAULT_RISK)

@@ -5,20 +5,20 @@ import time
 import pandas as pd
 import streamlit as st
 
-from jobfate.app.session import current_visit
-from jobfate.app.text import markdown
-from jobfate.app.widgets.agent_tabs import TABS
-from jobfate.app.widgets.frame import answer, method, nothing, open_tab
-from jobfate.app.widgets.links import link
-from jobfate.app.words.agent import say_health
+from jobfate.app.features.agent.text import say_health
+from jobfate.app.features.agent.view import TABS
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, method, nothing, open_tab
+from jobfate.app.ui.links import link
+from jobfate.app.ui.session import page_context
+from jobfate.core.access.viewer import Role
 from jobfate.core.jobs.units import ratio, say_duration, say_share
 from jobfate.core.services.agent import record, safety
 from jobfate.core.services.agent.readiness import PROLOG
-from jobfate.core.services.viewer import Role
 
 WATCHDOG_SILENT_S = 120
 
-visit = current_visit()
+visit = page_context()
 st.title("Agent", anchor=False)
 agents = {own.cluster: own for own in record.health(visit.centre, visit.viewer)}
 if not agents:

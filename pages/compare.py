@@ -2,16 +2,15 @@
 
 import streamlit as st
 
-from jobfate.app.charts.comparison import paired_outcomes
-from jobfate.app.report.comparison import comparison_report
-from jobfate.app.text import markdown
-from jobfate.app.widgets.compare_tabs import TABS
-from jobfate.app.widgets.frame import answer, begin_page, explaining_refusal, method, open_tab, report_button
-from jobfate.app.widgets.links import link, plain_chart
-from jobfate.app.widgets.sides_picker import pick_sides
-from jobfate.app.widgets.tables import words_table
-from jobfate.app.words import comparison as words
-from jobfate.core.services import compare
+from jobfate.app.features.compare import text as words
+from jobfate.app.features.compare.charts import paired_outcomes
+from jobfate.app.features.compare.report import comparison_report
+from jobfate.app.features.compare.view import TABS, pick_sides
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, begin_page, explaining_refusal, method, open_tab, report_button
+from jobfate.app.ui.links import link, plain_chart
+from jobfate.app.ui.tables import words_table
+from jobfate.core.services.usage import compare
 
 visit = begin_page("Compare")
 with explaining_refusal():

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from jobfate.app.session import current_visit
-from jobfate.app.widgets.data_tabs import coverage, past_imports, people
-from jobfate.app.widgets.domain_editor import domain_editor
-from jobfate.app.widgets.frame import open_tab
-from jobfate.app.widgets.importer import importer
+from jobfate.app.features.data.domain_editor import domain_editor
+from jobfate.app.features.data.importer import importer
+from jobfate.app.features.data.view import coverage, past_imports, people
+from jobfate.app.ui.frame import open_tab
+from jobfate.app.ui.session import page_context
 
-visit = current_visit()
+visit = page_context()
 st.title("Data", anchor=False)
 tabs = {
     "Import": importer,

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from jobfate.app.session import current_visit
-from jobfate.app.widgets.job_search import chosen_job, job_id_input, job_list
-from jobfate.app.widgets.job_view import job_view
+from jobfate.app.features.jobs.search import chosen_job, job_id_input, job_list
+from jobfate.app.features.jobs.view import job_view
+from jobfate.app.ui.session import page_context
 
-visit = current_visit()
+visit = page_context()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     st.title("Find a job", anchor=False)
     typed = job_id_input(

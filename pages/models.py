@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from jobfate.app.session import current_visit
-from jobfate.app.text import markdown
-from jobfate.app.widgets.frame import answer, nothing, open_tab
-from jobfate.app.widgets.model_tabs import TABS
-from jobfate.app.widgets.progress import model_ready
-from jobfate.app.words.models import evaluation_headline
+from jobfate.app.features.models.text import evaluation_headline
+from jobfate.app.features.models.view import TABS
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, nothing, open_tab
+from jobfate.app.ui.progress import model_ready
+from jobfate.app.ui.session import page_context
 from jobfate.core.errors import InputError
 from jobfate.core.jobs.clock import say_day
-from jobfate.core.services.evaluation import evaluate
+from jobfate.core.services.models.evaluation import evaluate
 
-visit = current_visit()
+visit = page_context()
 st.title("Models", anchor=False)
 if not model_ready(visit):
     st.stop()

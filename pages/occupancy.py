@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import streamlit as st
 
-from jobfate.app import drill
-from jobfate.app.charts.occupancy import occupancy_chart
-from jobfate.app.widgets import zoom
-from jobfate.app.widgets.frame import answer, begin_page, choice, class_choice, nothing, open_tab
-from jobfate.app.widgets.links import chart, link
-from jobfate.app.widgets.occupancy_tabs import TABS
+from jobfate.app.features.occupancy import zoom
+from jobfate.app.features.occupancy.picture import occupancy_chart
+from jobfate.app.features.occupancy.view import TABS
+from jobfate.app.ui import drill
+from jobfate.app.ui.frame import answer, begin_page, choice, class_choice, nothing, open_tab
+from jobfate.app.ui.links import chart, link
 from jobfate.core.jobs.machine import RESOURCE_LABELS
 from jobfate.core.jobs.units import known, say_amount, say_count, say_share
-from jobfate.core.services import occupancy
-from jobfate.core.services.utilization import utilization
+from jobfate.core.services.usage import occupancy
+from jobfate.core.services.usage.utilization import utilization
 
 visit = begin_page("Occupancy")
 headline = st.empty()

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from jobfate.app import drill
-from jobfate.app.charts.outcomes import outcome_bars
-from jobfate.app.text import markdown
-from jobfate.app.widgets.frame import answer, begin_page, nothing, open_tab
-from jobfate.app.widgets.links import chart, link
-from jobfate.app.widgets.outcome_tabs import TABS
-from jobfate.app.widgets.tables import download
-from jobfate.core.analysis.fates import WEIGHT_LABELS, rates
-from jobfate.core.analysis.findings import say_burst
+from jobfate.app.features.outcomes.charts import outcome_bars
+from jobfate.app.features.outcomes.view import TABS
+from jobfate.app.ui import drill
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, begin_page, nothing, open_tab
+from jobfate.app.ui.links import chart, link
+from jobfate.app.ui.tables import download
+from jobfate.core.analysis.findings.rules import say_burst
+from jobfate.core.analysis.outcomes.rates import WEIGHT_LABELS, rates
 from jobfate.core.jobs.outcomes import UNSUCCESSFUL
 from jobfate.core.jobs.units import known, say_count, say_share
-from jobfate.core.services import outcomes
+from jobfate.core.services.usage import outcomes
 
 visit = begin_page("Outcomes")
 found = outcomes.breakdown(*visit.asking)

@@ -4,16 +4,16 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from jobfate.app.charts.outcomes import trend_chart
-from jobfate.app.report.period import period_report
-from jobfate.app.text import markdown
-from jobfate.app.widgets import zoom
-from jobfate.app.widgets.frame import answer, begin_page, report_button
-from jobfate.app.widgets.headline import headline_figures
-from jobfate.app.widgets.links import chart, link
-from jobfate.app.words.summary import headline
+from jobfate.app.features.occupancy import zoom
+from jobfate.app.features.outcomes.charts import trend_chart
+from jobfate.app.features.overview.report import period_report
+from jobfate.app.features.overview.text import headline
+from jobfate.app.features.overview.view import headline_figures
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, begin_page, report_button
+from jobfate.app.ui.links import chart, link
 from jobfate.core.jobs.units import known
-from jobfate.core.services import outcomes, overview
+from jobfate.core.services.usage import outcomes, overview
 
 EVIDENCE = {
     "losses": ("outcomes", "tab=Hours lost"),

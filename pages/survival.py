@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from jobfate.app.charts.survival import TimeAxis
-from jobfate.app.widgets.frame import answer, begin_page, choice, class_choice, method, nothing, open_tab
-from jobfate.app.widgets.survival_tabs import SurvivalView
-from jobfate.core.analysis.survival import EXACT_UP_TO_JOBS, QUESTION_LABELS
-from jobfate.core.services import survival
+from jobfate.app.features.survival.charts import TimeAxis
+from jobfate.app.features.survival.view import SurvivalView
+from jobfate.app.ui.frame import answer, begin_page, choice, class_choice, method, nothing, open_tab
+from jobfate.core.analysis.survival.curves import EXACT_UP_TO_JOBS, QUESTION_LABELS
+from jobfate.core.services.usage import survival
 
 ZOOMS_S = {0: "All", 1000: "1,000 s", 10_000: "10,000 s", 100_000: "100,000 s", 400_000: "400,000 s"}
 

@@ -5,22 +5,21 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from jobfate.app.charts.comparison import paired_outcomes
-from jobfate.app.charts.what_if import wait_bands_chart
-from jobfate.app.report.scenario import scenario_report
-from jobfate.app.text import markdown
-from jobfate.app.widgets import scenario_picker as picker
-from jobfate.app.widgets.best_settings import best_settings
-from jobfate.app.widgets.frame import answer, begin_page, explaining_refusal, method, open_tab, report_button
-from jobfate.app.widgets.links import plain_chart
-from jobfate.app.widgets.progress import model_ready
-from jobfate.app.widgets.tables import words_table
-from jobfate.app.widgets.what_if_tabs import TABS
-from jobfate.app.words import replay as words
-from jobfate.app.words.scenario import describe
-from jobfate.app.words.trust import trust
+from jobfate.app.features.compare.charts import paired_outcomes
+from jobfate.app.features.search.view import best_settings
+from jobfate.app.features.whatif import form as picker
+from jobfate.app.features.whatif import text as words
+from jobfate.app.features.whatif.charts import wait_bands_chart
+from jobfate.app.features.whatif.report import scenario_report
+from jobfate.app.features.whatif.text import describe, trust
+from jobfate.app.features.whatif.view import TABS
+from jobfate.app.ui.escaping import markdown
+from jobfate.app.ui.frame import answer, begin_page, explaining_refusal, method, open_tab, report_button
+from jobfate.app.ui.links import plain_chart
+from jobfate.app.ui.progress import model_ready
+from jobfate.app.ui.tables import words_table
 from jobfate.core.jobs.units import known, say_count
-from jobfate.core.services import replays, saved, whatif
+from jobfate.core.services.whatif import replays, saved, simulation
 
 GRADE_COLOURS = {"good": "green", "fair": "orange", "poor": "red", "unknown": "gray"}
 
@@ -44,8 +43,8 @@ if any(own.needs_predictions for own in (scenario, *others.values())) and not mo
 
 headline = st.container()
 with explaining_refusal(), st.spinner("Calibrating the machine and replaying the workload"):
-    result = whatif.simulate(*visit.asking, scenario)
-    beside = {other: whatif.simulate(*visit.asking, own).scenario for other, own in others.items()}
+    result = simulation.simulate(*visit.asking, scenario)
+    beside = {other: simulation.simulate(*visit.asking, own).scenario for other, own in others.items()}
 if result.scenario.jobs_saved_at_most:
     with (
         st.expander("How many timeouts more time would save is an estimate", icon=":material/help:"),
@@ -53,7 +52,7 @@ if result.scenario.jobs_saved_at_most:
     ):
         explanation = st.container(width="stretch")
         if (assumed := picker.assumed(scenario)) != scenario:
-            result = whatif.simulate(*visit.asking, assumed)
+            result = simulation.simulate(*visit.asking, assumed)
         explanation.caption(words.savings(result))
 with headline:
     answer(words.headline(result))

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from jobfate.core.services import training
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.demo import open_demo
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.ingest.demo import open_demo
+from jobfate.core.services.models import training
 
 settings.register_profile("jobfate", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("jobfate")

@@ -11,12 +11,12 @@ from pathlib import Path
 from unittest import mock
 
 from jobfate.app.cli.main import main
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.jobs.placement import unroll
 from jobfate.core.readers.reading import ReadOptions
-from jobfate.core.services.importing import import_file
-from jobfate.core.services.job import find_jobs, job_of, verdict
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.services.ingest.importing import import_file
+from jobfate.core.services.jobs.lookup import find_jobs, job_of, verdict
 
 SANDBOX = Path(__file__).parent / "data" / "sandbox"
 JOBFATE = Path(sys.executable).with_name("jobfate")

@@ -7,13 +7,13 @@ from importlib import import_module
 
 import pytest
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.analysis.diagnosis import rules
 from jobfate.core.predict.rivals import catalogue
 from jobfate.core.readers import forms
-from jobfate.core.services import evaluation
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.viewer import OPERATOR
-from jobfate.core.simulate import orders
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.models import evaluation
+from jobfate.core.simulate.textbook import orders
 from tests.reference import PATH
 from tests.support import HOUR, document, import_rows, import_text, job, jobs_in, run_jobfate
 
@@ -53,7 +53,7 @@ def test_a_model(small_demo, request, tmp_path):
 
 
 def test_a_queue_order(centre, request):
-    run_example("core/simulate/orders")
+    run_example("core/simulate/textbook/orders")
     request.addfinalizer(lambda: orders.ORDERS.pop("lxf"))
     short = job(3, submit=60, wait=2 * HOUR, ran=60, Timelimit="00:01:00")
     import_rows(centre, [job(1), job(2, submit=1, wait=HOUR), short])

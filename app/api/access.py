@@ -7,17 +7,17 @@ import time
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from ...core.access.viewer import OPERATOR, Viewer
 from ...core.jobs.clock import MINUTE_S
-from ...core.services import tokens
-from ...core.services.centre import Centre
-from ...core.services.viewer import OPERATOR, Viewer
-from ..auth.door import Door, is_secret
+from ...core.runtime.centre import Centre
+from ...core.services.admin import tokens
+from ..auth.config import AuthConfig, is_secret
 
 
 class Access:
     """Each user has a bucket of a minute's requests, which refills evenly."""
 
-    def __init__(self, centre: Centre, door: Door) -> None:
+    def __init__(self, centre: Centre, door: AuthConfig) -> None:
         self._centre, self._door = centre, door
         self._full_again_s: dict[str, float] = {}
         self._lock = threading.Lock()

@@ -2,20 +2,22 @@
 
 from functools import cache
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ...core.access.viewer import ForbiddenError, Viewer
 from ...core.errors import JobfateError
-from ...core.services.centre import Centre
-from ...core.services.viewer import ForbiddenError
-from ..auth.door import Door
+from ...core.runtime.centre import Centre
+from ...core.services.admin.monitoring import readings
+from ..auth.config import AuthConfig
 from .access import Access
 
 
-def routes(centre: Centre, door: Door) -> list[BaseRoute]:
+def routes(centre: Centre, door: AuthConfig) -> list[BaseRoute]:
     access = Access(centre, door)
 
     @cache
@@ -36,7 +38,6 @@ def routes(centre: Centre, door: Door) -> list[BaseRoute]:
         return JSONResponse({"status": "ok"})
 
     def metrics(request: Request) -> Response:
-        from .metrics import exposition
 
         try:
             return exposition(centre, access.viewer_of(request))
@@ -47,3 +48,12 @@ def routes(centre: Centre, door: Door) -> list[BaseRoute]:
 
     base = door.base_path
     return [Mount(f"{base}/api/v1", v1), Route(f"{base}/healthz", health), Route(f"{base}/metrics", metrics)]
+
+
+def exposition(centre: Centre, viewer: Viewer) -> Response:
+    registry, gauges = CollectorRegistry(), {}
+    for name, meaning, labels, value in readings(centre, viewer):
+        if name not in gauges:
+            gauges[name] = Gauge(f"jobfate_{name}", meaning, list(labels), registry=registry)
+        (gauges[name].labels(**labels) if labels else gauges[name]).set(value)
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

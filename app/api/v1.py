@@ -13,16 +13,16 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from typing_extensions import TypedDict
 
+from ...core.access.viewer import ForbiddenError
 from ...core.errors import InputError, JobfateError
 from ...core.jobs import sbatch
 from ...core.jobs.filters import JobFilter
-from ...core.services import training
-from ...core.services.advice import DEFAULT_RISK, own_name
-from ...core.services.centre import Centre
-from ...core.services.job import NoSuchJobError, one_job
-from ...core.services.job_list import JobSearch, page_after
-from ...core.services.training import NotTrainedError
-from ...core.services.viewer import ForbiddenError
+from ...core.runtime.centre import Centre
+from ...core.services.jobs.advice import DEFAULT_RISK, own_name
+from ...core.services.jobs.listing import JobSearch, page_after
+from ...core.services.jobs.lookup import NoSuchJobError, one_job
+from ...core.services.models import training
+from ...core.services.models.training import NotTrainedError
 from .. import documents
 from ..question import Question
 from .access import Access

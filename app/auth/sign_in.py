@@ -4,17 +4,17 @@ import time
 
 import streamlit as st
 
+from ...core.access.viewer import OPERATOR, Viewer
 from ...core.errors import JobfateError
 from ...core.jobs.clock import HOUR_S
-from ...core.services.viewer import OPERATOR, Viewer
 from ...core.settings import Settings
-from .door import Door
+from .config import AuthConfig
 
 # Groups are read at sign-in, so a role that was taken away must not last as long as the cookie does.
 _SIGN_IN_LASTS_S = 12 * HOUR_S
 
 
-def signed_in_viewer(door: Door, settings: Settings) -> Viewer | None:
+def signed_in_viewer(door: AuthConfig, settings: Settings) -> Viewer | None:
     """The gate has checked the token or the proxy's secret already."""
     if door.auth == "proxy":
         headers = st.context.headers

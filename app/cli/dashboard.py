@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from ...core.memory import reuse_memory
-from ...core.services.centre import Centre
+from ...core.runtime.centre import Centre
 from ...core.settings import default_home
-from ..auth.door import Door, door_of
+from ..auth.config import AuthConfig, auth_config
 from .options import Home, open_centre
 from .output import progress_bar, say
 
@@ -25,13 +25,13 @@ _WHO_GETS_IN = {
 
 def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
     """Open the dashboard on a synthetic centre, which is kept apart from your own data."""
-    from ...core.services.demo import open_demo
+    from ...core.services.ingest.demo import open_demo
 
     reuse_memory()
     with progress_bar() as progress:
         centre = open_demo(home or default_home(), progress)
     say(f"The demo's jobs are synthetic. To ask about them here, add: --home {centre.home}")
-    _serve(centre, door_of(centre, None, pseudonyms=False), host, port, no_browser)
+    _serve(centre, auth_config(centre, None, pseudonyms=False), host, port, no_browser)
 
 
 def serve(
@@ -44,10 +44,10 @@ def serve(
 ) -> None:
     """Open the dashboard on your own data."""
     centre = open_centre(home)
-    _serve(centre, door_of(centre, auth, pseudonyms), host, port, no_browser)
+    _serve(centre, auth_config(centre, auth, pseudonyms), host, port, no_browser)
 
 
-def _serve(centre: Centre, door: Door, host: str, port: int | None, no_browser: bool) -> None:
+def _serve(centre: Centre, door: AuthConfig, host: str, port: int | None, no_browser: bool) -> None:
     from ..server import serve
 
     def announce(address: str) -> None:

@@ -12,7 +12,17 @@ import typer
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
-from . import advice, agent, comparing, dashboard, data, keeping, models, questions, recommending, replay
+from ..features.admin import command as admin
+from ..features.advice import command
+from ..features.agent import command as agent
+from ..features.compare import command as compare
+from ..features.data import command as data
+from ..features.jobs import command as jobs
+from ..features.models import command as models
+from ..features.overview.command import findings, summary
+from ..features.search import command as search
+from ..features.whatif import command as whatif
+from . import dashboard
 from .options import Home, use_home
 from .output import complain
 
@@ -29,23 +39,23 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "import": data.import_files,
     "sync": data.sync,
     "domains": data.domains,
-    "jobs": questions.jobs,
-    "summary": questions.summary,
-    "findings": questions.findings,
-    "why": questions.why,
-    "advise": advice.advise,
+    "jobs": jobs.jobs,
+    "summary": summary,
+    "findings": findings,
+    "why": jobs.why,
+    "advise": command.advise,
     "train": models.train,
     "evaluate": models.evaluate,
     "explain": models.explain,
-    "simulate": replay.simulate,
-    "recommend": recommending.recommend,
-    "compare": comparing.compare,
-    "report": comparing.report,
-    "backup": keeping.backup,
-    "restore": keeping.restore,
-    "token": keeping.token,
-    "login": keeping.login,
-    "forget": keeping.forget,
+    "simulate": whatif.simulate,
+    "recommend": search.recommend,
+    "compare": compare.compare,
+    "report": compare.report,
+    "backup": admin.backup,
+    "restore": admin.restore,
+    "token": admin.token,
+    "login": admin.login,
+    "forget": admin.forget,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ...core.access.viewer import OPERATOR
 from ...core.jobs.filters import JobFilter
-from ...core.services.centre import Centre
-from ...core.services.viewer import OPERATOR
+from ...core.runtime.centre import Centre
 from ...core.settings import default_home
 from ..question import Question
 from .output import note
@@ -59,7 +59,7 @@ def note_if_empty(question: Question) -> None:
 
 
 def note_unknown_names(question: Question) -> None:
-    from ...core.services.inventory import unknown_names
+    from ...core.services.usage.inventory import unknown_names
 
     note_if_empty(question)
     for warning in unknown_names(*question.asking):

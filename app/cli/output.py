@@ -13,9 +13,9 @@ from rich.progress import Progress as ProgressBar
 from rich.table import Table
 
 from ...core.errors import InputError
-from ...core.services.centre import Progress
+from ...core.runtime.centre import Progress
 from ..documents import plain
-from ..text import terminal
+from ..ui.escaping import terminal
 
 
 def _console(stderr: bool = False) -> Console:

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..analysis.packing import pack
+from ..analysis.occupancy.packing import pack
 from ..jobs.arrays import floats
 from ..jobs.hostlist import compress
-from ..simulate.engine import Policy, make_jobs, replay
-from ..simulate.resources import Resources
+from ..simulate.textbook.engine import Policy, make_jobs, replay
+from ..simulate.workload import Resources
 from .fates import NEVER_RUN
 from .site import BAD_NODE, BAD_NODE_PERIOD, BEGIN_TS, END_TS, MAINTENANCE, PARTITIONS
 

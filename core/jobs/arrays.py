@@ -1,6 +1,6 @@
 """Array types, and the few array operations that several parts need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -40,6 +40,11 @@ def floats(column: pd.Series) -> Floats:
 def codes_of(column: pd.Series) -> Ints:
     """A categorical column's codes; -1 is missing."""
     return np.asarray(column.array.codes)
+
+
+def rows_of(table: pd.DataFrame) -> Iterator[Any]:
+    """Each row, with its columns as attributes. pandas types a cell as any scalar, which no arithmetic accepts."""
+    return iter(table.itertuples())
 
 
 def joint_key(*columns: Ints) -> Ints:

@@ -85,7 +85,7 @@ UNASSIGNED = "unassigned"
 UNNAMED_CLUSTER = "cluster"
 
 
-class Blur(IntEnum):
+class Imprecision(IntEnum):
     """Bits for what an export left inexact or left out, which never replaces an exact value."""
 
     ZONE = 1  # local times, in a zone that was only assumed

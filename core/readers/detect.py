@@ -8,15 +8,16 @@ from itertools import chain
 
 from ..errors import InputError
 from ..jobs.export import EXPORT_COMMAND
-from . import forms
-from .delimited import delimited_rows
-from .fields import IGNORED, field_named, map_columns
-from .fixed_width import fixed_width_rows
-from .layout import find_layout, split_cells
+from . import forms, swf
 from .reading import Form, Reading, ReadOptions, Text
-from .records import batches_of
+from .slurm import events, json_jobs, scontrol_jobs, scontrol_nodes, sinfo
 from .source import Source
-from .tables import open_parquet, parquet_rows, parquet_sample, workbook_text
+from .table.delimited import delimited_rows
+from .table.fields import IGNORED, field_named, map_columns
+from .table.fixed_width import fixed_width_rows
+from .table.layout import find_layout, split_cells
+from .table.records import batches_of
+from .table.typed_files import open_parquet, parquet_rows, parquet_sample, workbook_text
 
 _HEAD_CHARS = 256 << 10
 _SACCT_NAMES = {"jobid", "jobidraw"}
@@ -53,8 +54,9 @@ def read_text(blocks: Iterator[str], options: ReadOptions, reading: Reading) -> 
 
 
 def _known_forms() -> list[Form]:
-    modules = pkgutil.iter_modules(forms.__path__, f"{forms.__name__}.")
-    return sorted((import_module(module.name).FORM for module in modules), key=lambda form: form.rank)
+    added = [import_module(module.name) for module in pkgutil.iter_modules(forms.__path__, f"{forms.__name__}.")]
+    modules = [*added, events, json_jobs, scontrol_jobs, scontrol_nodes, sinfo, swf]
+    return sorted((module.FORM for module in modules), key=lambda form: form.rank)
 
 
 def _read_table(text: Text, options: ReadOptions, reading: Reading) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..jobs.domains import RULE_FIELDS
 from .source import open_source
-from .tables import workbook_text
+from .table.typed_files import workbook_text
 
 MAX_RULE_FILE_BYTES = 5e6
 

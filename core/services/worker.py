@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..access.viewer import OPERATOR
 from ..errors import JobfateError
 from ..jobs.units import say_count
 from ..readers.reading import ReadOptions
+from ..runtime.centre import Centre, Progress
+from ..runtime.tasks import log_file
 from ..store import tasks
-from . import search
-from .centre import Centre, Progress
-from .evaluation import compare, evaluate_ahead
-from .forgetting import forget
-from .importing import import_file
-from .tasks import log_file
-from .training import retrain_if_due, train
-from .viewer import OPERATOR
+from .admin.erasure import forget
+from .ingest.importing import import_file
+from .models.evaluation import compare, evaluate_ahead
+from .models.training import retrain_if_due, train
+from .whatif import search
 
 _NICENESS = 10
 

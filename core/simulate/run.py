@@ -6,11 +6,10 @@ from numpy.typing import NDArray
 
 from ..jobs.arrays import Floats, Ints, codes_of, evenly_spread, floats
 from ..jobs.outcomes import ENDED, among, reached_limit
-from .engine import Policy, make_jobs, replay
-from .limits import Limited, apply_limits
-from .resources import Resources
-from .scenario import Scenario
-from .workload import Workload
+from .scenario.limits import Limited, apply_limits
+from .scenario.settings import Scenario
+from .textbook.engine import Policy, make_jobs, replay
+from .workload import Resources, Workload
 
 
 def records_of(workload: Workload, limited: Limited) -> NDArray[np.void]:

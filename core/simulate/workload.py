@@ -1,15 +1,14 @@
-"""The recorded attempts, as a replay needs them."""
+"""The recorded attempts and the pools of nodes that they ran on, as a replay needs them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..jobs.arrays import Ints, codes_of, floats
+from ..jobs.arrays import Floats, Ints, codes_of, floats
 from ..jobs.clock import DAY_S, WEEK_S
 from ..jobs.periods import Period, lie_in
-from .resources import Resources
 
 WORKLOAD_COLUMNS = (
     *("cluster", "job_id", "user", "account", "group", "partition", "qos", "arm", "domain", "outcome"),
@@ -17,6 +16,46 @@ WORKLOAD_COLUMNS = (
     *("cpus", "gpus", "nodes", "req_mem_mb", "peak_mem_mb"),
 )
 NO_LIMIT_S = 365.0 * DAY_S
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Falling capacity stops no running job; jobs are planned around outages.
+
+    In a table over time, a row holds from its first number on, and the first row from the beginning.
+    """
+
+    capacity: Floats  # rows of: from when, CPUs, GPUs, memory
+    outages: list[Period] = field(default_factory=list)
+    usable: Floats = field(default_factory=lambda: np.array([[-np.inf, 1.0]]))  # rows of: from when, share
+    node_cpus: float = 1  # where jobs take whole nodes, capacity comes in these
+    user_caps: Floats = field(default_factory=lambda: np.empty((0, 2)))  # for each user: CPUs, jobs
+    partition_cpus: Floats = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def constant(cls, cpus: float, gpus: float = np.inf, mem_mb: float = np.inf) -> "Resources":
+        return cls(np.array([[-np.inf, cpus, gpus, mem_mb]]))
+
+    @property
+    def most_cpus(self) -> float:
+        return float(self.capacity[:, 1].max())
+
+    def scaled(self, factor: float) -> "Resources":
+        """A larger or smaller machine, with the same downtime."""
+        capacity = self.capacity * [1, factor, factor, factor]
+        capacity[:, 1], capacity[:, 2] = self._whole_nodes(capacity[:, 1]), np.ceil(capacity[:, 2])
+        return replace(self, capacity=capacity, partition_cpus=self._whole_nodes(self.partition_cpus * factor))
+
+    def steps(self) -> Floats:
+        """Rows of: from when; the usable CPUs, GPUs and memory; the CPUs that are in service."""
+        from_ts = np.union1d(self.capacity[:, 0], self.usable[:, 0])
+        there = self.capacity[np.searchsorted(self.capacity[:, 0], from_ts, side="right") - 1, 1:]
+        usable = np.ceil(there * self.usable[np.searchsorted(self.usable[:, 0], from_ts, side="right") - 1, 1:])
+        usable_cpus = np.minimum(self._whole_nodes(usable[:, 0]), there[:, 0])
+        return np.column_stack([from_ts, usable_cpus, usable[:, 1:], there[:, 0]])
+
+    def _whole_nodes(self, cpus: Floats) -> Floats:
+        return np.asarray(np.ceil(np.round(cpus / self.node_cpus, 6)) * self.node_cpus)
 
 
 @dataclass(frozen=True)

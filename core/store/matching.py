@@ -6,7 +6,7 @@ import pandas as pd
 from ..jobs.arrays import Bools, Floats, Ints, floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S
 from ..jobs.outcomes import UNFINISHED_STATES
-from ..jobs.schema import Blur
+from ..jobs.schema import Imprecision
 
 JOB = ["cluster", "job_id"]
 
@@ -72,7 +72,7 @@ def _doubt(pairs: pd.DataFrame) -> Floats:
     def gap_s(column: str) -> pd.Series:
         return (pairs[column] - pairs[f"{column}_old"]).abs()
 
-    def blurred(flag: Blur) -> pd.Series:
+    def blurred(flag: Imprecision) -> pd.Series:
         return sum((pairs[c].astype(int) & flag > 0).astype(int) for c in ("blur", "blur_old"))
 
     both_ended = pairs["ended"] & pairs["ended_old"]
@@ -85,14 +85,14 @@ def _doubt(pairs: pd.DataFrame) -> Floats:
     in_another_zone = (
         (submit_gap_s % _ZONE_STEP_S == 0)
         & submit_gap_s.between(1, _WIDEST_ZONE_GAP_S)
-        & (blurred(Blur.ZONE) < 2)
-        & (alike | (~both_ended & (blurred(Blur.ZONE) == 1)))
+        & (blurred(Imprecision.ZONE) < 2)
+        & (alike | (~both_ended & (blurred(Imprecision.ZONE) == 1)))
         & ~(follows & (pairs["state"].isin(_GOES_ON_STATES) | ~alike))
     )
     ways = [
         (submit_gap_s == 0) & ~ran_twice,
         submit_gap_s.isna() & ((gap_s("start_ts") == 0) | (gap_s("end_ts") == 0)),
-        (submit_gap_s < MINUTE_S) & (blurred(Blur.SECONDS) == 1) & ~ran_twice,
+        (submit_gap_s < MINUTE_S) & (blurred(Imprecision.SECONDS) == 1) & ~ran_twice,
         in_another_zone & ~_differ(pairs["user"], pairs["user_old"]),
         (pairs["timeless"] | pairs["timeless_old"])
         & (pairs["from_last"] == pairs["from_last_old"])

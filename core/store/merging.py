@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 
 from ..jobs.arrays import Bools, Floats, floats
 from ..jobs.outcomes import UNFINISHED_STATES
-from ..jobs.schema import ATTEMPT_TEXT, Blur
+from ..jobs.schema import ATTEMPT_TEXT, Imprecision
 
 _TIMES = ("submit_ts", "eligible_ts", "start_ts", "end_ts")
 _BLURRED_COLUMNS = {
-    Blur.ZONE: _TIMES,
-    Blur.SECONDS: _TIMES,
-    Blur.MEMORY: ("mem_mb", "req_mem_mb", "peak_mem_mb", "max_rss_mb", "total_rss_mb"),
-    Blur.ELAPSED: ("elapsed_s", "suspended_s"),
-    Blur.EXIT: ("exit_code", "exit_signal"),
-    Blur.TEXT: tuple(name for name in ATTEMPT_TEXT if name not in {"state", "job_id"}),
+    Imprecision.ZONE: _TIMES,
+    Imprecision.SECONDS: _TIMES,
+    Imprecision.MEMORY: ("mem_mb", "req_mem_mb", "peak_mem_mb", "max_rss_mb", "total_rss_mb"),
+    Imprecision.ELAPSED: ("elapsed_s", "suspended_s"),
+    Imprecision.EXIT: ("exit_code", "exit_signal"),
+    Imprecision.TEXT: tuple(name for name in ATTEMPT_TEXT if name not in {"state", "job_id"}),
 }
 # What an unfinished job reports here says nothing about the same job later.
 _VOLATILE = {"exit_code", "exit_signal", "derived_exit_code", "derived_signal", "reason"}
@@ -61,7 +61,7 @@ def merged(stored: pd.DataFrame, incoming: pd.DataFrame, columns: list[str]) -> 
     if "started" in result:
         result["started"] = np.fmax(stored["started"], incoming["started"])
     # An exit code that replaced a provisional one is only as exact as its own export.
-    own_exit_blur = np.select([is_newer, is_older], [new_blur, old_blur], 0) & Blur.EXIT
+    own_exit_blur = np.select([is_newer, is_older], [new_blur, old_blur], 0) & Imprecision.EXIT
     result["blur"] = (old_blur & new_blur | own_exit_blur).astype(float)
     return pd.DataFrame(result, stored.index, copy=False)
 

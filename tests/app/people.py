@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from jobfate.core.services import training
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.models import training
 from tests.support import HOUR, import_rows, import_text, job
 
 ACCOUNTS = {"zzada": "qqlab", "zzbo": "qqlab", "zzcy": "qqother"}

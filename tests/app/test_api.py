@@ -10,8 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import TypeAdapter
 
 from jobfate.app import documents
-from jobfate.core.services import tokens
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.services.admin import tokens
 from jobfate.core.store import catalog
 from tests.app.people import JOB_OF, people_centre
 from tests.browser.dashboard import served

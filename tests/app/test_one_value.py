@@ -12,7 +12,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from jobfate.core.jobs.units import say_amount, say_duration, say_share
-from jobfate.core.services.centre import Centre
+from jobfate.core.runtime.centre import Centre
 from tests.app.views import opened
 from tests.browser.dashboard import served
 from tests.support import HOUR, document, import_rows, job, run_jobfate

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobfate.core.services import training
+from jobfate.core.services.models import training
 from tests.app.views import VIEWS, opened
 from tests.support import SANDBOX, import_path, import_rows, import_text, job
 

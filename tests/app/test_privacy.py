@@ -10,15 +10,18 @@ from streamlit.runtime.media_file_manager import MediaFileManager
 from jobfate.app import documents
 from jobfate.app.api.routes import routes
 from jobfate.app.auth import sign_in
-from jobfate.app.auth.door import Door
+from jobfate.app.auth.config import AuthConfig
 from jobfate.app.question import Question
+from jobfate.core.access.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.errors import InputError
 from jobfate.core.jobs.filters import JobFilter
-from jobfate.core.services import domains, occupancy, overview, saved, tokens, training, whatif
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.tasks import start_task
-from jobfate.core.services.viewer import OPERATOR, ForbiddenError, Role, Viewer
-from jobfate.core.simulate.scenario import Scenario
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.runtime.tasks import start_task
+from jobfate.core.services.admin import domains, tokens
+from jobfate.core.services.models import training
+from jobfate.core.services.usage import occupancy, overview
+from jobfate.core.services.whatif import saved, simulation
+from jobfate.core.simulate.scenario.settings import Scenario
 from tests.app.people import ACCOUNTS, JOB_OF, job_ids_of, people_centre
 from tests.app.views import VIEWS, opened
 from tests.slurm.sandbox import wait_until
@@ -83,7 +86,9 @@ def pages_and_downloads(centre, viewer, monkeypatch, **more):
 
 def from_routes(centre, viewer):
     token = tokens.issue(centre, viewer, viewer.name)
-    with TestClient(Starlette(routes=routes(centre, Door())), headers={"Authorization": f"Bearer {token}"}) as client:
+    with TestClient(
+        Starlette(routes=routes(centre, AuthConfig())), headers={"Authorization": f"Bearer {token}"}
+    ) as client:
         seen = [client.get(path).text for path in ("/metrics", "/api/v1/summary", "/api/v1/jobs?limit=1000")]
         for user, job_id in JOB_OF.items():
             paths = [f"jobs/{job_id}/verdict", f"jobs/{job_id}/prediction", f"advice?job={job_id}"]
@@ -124,7 +129,7 @@ def test_a_user_who_types_the_address_of_a_closed_page_does_not_get_it(centre, m
 def test_services_refuse_what_a_role_may_not_do(centre):
     lead, boss = (Viewer.signed_in(centre.settings, name, ROLES[name][0]) for name in ("zzlead", "boss"))
     refused = [
-        lambda: whatif.simulate(centre, lead, EVERYTHING, Scenario()),
+        lambda: simulation.simulate(centre, lead, EVERYTHING, Scenario()),
         lambda: saved.save_change_date(centre, lead, "x", 0),
         lambda: training.train(centre, boss),
         lambda: domains.save_rules(centre, boss, []),

@@ -2,9 +2,12 @@
 
 from streamlit.testing.v1 import AppTest
 
-from jobfate.app import session
-from jobfate.app.auth.door import Door
-from jobfate.app.widgets import compare_tabs, occupancy_tabs, outcome_tabs, what_if_tabs
+from jobfate.app.auth.config import AuthConfig
+from jobfate.app.features.compare import view
+from jobfate.app.features.occupancy import view as occupancy_tabs
+from jobfate.app.features.outcomes import view as outcome_tabs
+from jobfate.app.features.whatif import view as what_if_tabs
+from jobfate.app.ui import session
 
 VIEWS = [
     ("overview", {}),
@@ -23,7 +26,7 @@ VIEWS = [
     ("jobs", {"user": "user01"}),
     ("advice", {"source": "A form"}),
     *(("what_if", {"scenario": "Custom", "limits": "Scaled", "factor": "2", "tab": tab}) for tab in what_if_tabs.TABS),
-    *(("compare", {"tab": tab}) for tab in compare_tabs.TABS),
+    *(("compare", {"tab": tab}) for tab in view.TABS),
     ("compare", {"what": "Two periods"}),
     ("compare", {"what": "Two groups", "tab": "By class"}),
     *(("data", {"show": tab}) for tab in ("Import", "Coverage", "Domains", "Past imports", "People")),
@@ -32,7 +35,7 @@ TITLES = {"jobs": "Find a job", "what_if": "What if"}
 
 
 def opened(centre, page, parameters=(), instead=()):
-    session.use_centre(centre, Door())
+    session.use_centre(centre, AuthConfig())
     app = AppTest.from_file(session.ROOT / "app" / "main.py", default_timeout=120)
     if page == "what_if":  # its address is not its file's name, which AppTest learns from a run
         app.query_params.update({name: own for name, own in dict(parameters).items() if name == "pseudonyms"})

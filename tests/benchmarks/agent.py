@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.agent.cycle import Agent
-from jobfate.core.services.centre import Centre
 from tests.benchmarks.large_centre import trained_large_centre
 from tests.benchmarks.targets import report
 from tests.slurm.captured import CapturedSlurm, waiting

@@ -21,14 +21,15 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
 
-from jobfate.app.widgets import occupancy_tabs, outcome_tabs
+from jobfate.app.features.occupancy import view
+from jobfate.app.features.outcomes import view as outcome_tabs
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS
 from jobfate.core.readers.reading import ReadOptions
-from jobfate.core.services import tokens
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.tasks import latest_task
-from jobfate.core.services.uploads import import_upload
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.runtime.tasks import latest_task
+from jobfate.core.services.admin import tokens
+from jobfate.core.services.ingest.uploads import import_upload
 from tests.benchmarks.large_centre import large_jobs, trained_large_centre
 from tests.benchmarks.pages import peak_gb
 from tests.benchmarks.targets import report
@@ -37,7 +38,7 @@ from tests.support import jobs_in
 
 VISITORS, EVERY_S, UNTIMED_S, TIMED_S = 20, 5, 60, 90
 SECRET = "only-the-benchmark-knows-this"
-TABS = {"": [""], "occupancy": [*occupancy_tabs.TABS], "outcomes": [*outcome_tabs.TABS], "survival": ["Curves"]}
+TABS = {"": [""], "occupancy": [*view.TABS], "outcomes": [*outcome_tabs.TABS], "survival": ["Curves"]}
 TABS |= {"jobs": [""], "compare": [""]}
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS, DomainRule
-from jobfate.core.services import domains
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.admin import domains
 from tests.benchmarks.traces import HOMES
 from tests.support import T0, import_path, import_text, spawn_jobfate
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jobfate.core.predict.features import FEATURE_COLUMNS, features_of
-from jobfate.core.services import evaluation, predictions, training
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.demo import open_demo
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.predict.runtime.features import FEATURE_COLUMNS, features_of
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.ingest.demo import open_demo
+from jobfate.core.services.models import evaluation, predictions, training
 from tests.benchmarks.large_centre import large_centre
 from tests.benchmarks.targets import SHARED_DATA, report
 from tests.support import EVERYTHING, import_path, job_numbered, jobs_in, spawn_jobfate

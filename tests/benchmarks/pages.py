@@ -13,7 +13,8 @@ from pathlib import Path
 
 import httpx
 
-from jobfate.app.widgets import occupancy_tabs, outcome_tabs
+from jobfate.app.features.occupancy import view as occupancy_tabs
+from jobfate.app.features.outcomes import view as outcome_tabs
 from tests.benchmarks.large_centre import trained_large_centre
 from tests.benchmarks.targets import report
 from tests.browser.dashboard import Dashboard, chromium, served

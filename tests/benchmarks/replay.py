@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.clock import DAY_S, WEEK_S
-from jobfate.core.services import compare, replays, saved, whatif
-from jobfate.core.services.viewer import OPERATOR
-from jobfate.core.simulate.engine import Policy, make_jobs, replay
-from jobfate.core.simulate.limits import apply_limits
-from jobfate.core.simulate.resources import Resources
+from jobfate.core.services.usage import compare
+from jobfate.core.services.whatif import replays, saved, simulation
 from jobfate.core.simulate.run import records_of
-from jobfate.core.simulate.scenario import Scenario
+from jobfate.core.simulate.scenario.limits import apply_limits
+from jobfate.core.simulate.scenario.settings import Scenario
+from jobfate.core.simulate.textbook.engine import Policy, make_jobs, replay
+from jobfate.core.simulate.workload import Resources
 from tests.benchmarks.accasim_peer import accasim_seconds
 from tests.benchmarks.pages import STOPWATCH, lap_s
 from tests.benchmarks.targets import report
@@ -30,7 +31,7 @@ def _seconds(records, resources, policy):
 
 def engine():
     for name, target in (("KTH-SP2", 1e6), ("CEA-Curie", 2e5)):
-        workload = replays.workload(trained_centre(name), OPERATOR, replays.Stage.of(EVERYTHING, calibrate=False))
+        workload = replays.workload(trained_centre(name), OPERATOR, replays.ReplayScope.of(EVERYTHING, calibrate=False))
         records, (pool,) = records_of(workload, apply_limits(workload.jobs, Scenario())), workload.pools
         ours_s = _seconds(records, pool.resources, Policy())
         yield (
@@ -79,7 +80,7 @@ def fits_and_gains():
     for name in TRACES:
         centre = trained_centre(name)
         for stepwise, shares in left.items():
-            result = whatif.simulate(centre, OPERATOR, EVERYTHING, Scenario("predicted", stepwise=stepwise))
+            result = simulation.simulate(centre, OPERATOR, EVERYTHING, Scenario("predicted", stepwise=stepwise))
             shares.append(1 + result.changes.mean_wait.value)
             assert not result.scenario.jobs_killed
         fit, later = result.fit, replays.later_fit(centre, OPERATOR, result.stage)

@@ -4,11 +4,11 @@ import shutil
 import sys
 import time
 
-from jobfate.app.words.scenario import describe
-from jobfate.core.services import search
-from jobfate.core.services.recommendation import BEST, recommendation
-from jobfate.core.services.replays import Stage
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.app.features.whatif.text import describe
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.services.whatif import search
+from jobfate.core.services.whatif.recommendation import BEST, recommendation
+from jobfate.core.services.whatif.replays import ReplayScope
 from jobfate.core.simulate.search.goal import Goal
 from tests.benchmarks.targets import report
 from tests.benchmarks.traces import TRACES, trained_centre
@@ -21,7 +21,7 @@ def _changes(result):
 
 
 def measure():
-    wanted, met = search.Search(Goal(), Stage.of(EVERYTHING, "--no-calibrate" not in sys.argv)), 0
+    wanted, met = search.Search(Goal(), ReplayScope.of(EVERYTHING, "--no-calibrate" not in sys.argv)), 0
     for name in TRACES:
         centre = trained_centre(name)
         shutil.rmtree(centre.home / "searches", ignore_errors=True)

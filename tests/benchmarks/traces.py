@@ -5,10 +5,10 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from jobfate.core.services import training
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.demo import open_demo
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.ingest.demo import open_demo
+from jobfate.core.services.models import training
 from tests.benchmarks.targets import SHARED_DATA
 from tests.support import import_path, jobs_in
 

@@ -12,7 +12,7 @@ import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
-from jobfate.core.services.centre import Centre
+from jobfate.core.runtime.centre import Centre
 from tests.app.people import SETTINGS
 from tests.browser.dashboard import Dashboard, served
 from tests.slurm.sandbox import wait_until

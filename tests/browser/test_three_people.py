@@ -2,9 +2,9 @@
 
 import pytest
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.units import say_count
-from jobfate.core.services import occupancy
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.services.usage import occupancy
 from tests.browser.dashboard import Dashboard, served
 from tests.support import EVERYTHING, HOUR, import_rows, job
 

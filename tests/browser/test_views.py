@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.units import say_share
-from jobfate.core.services import overview
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.usage import overview
 from tests.browser.dashboard import Dashboard, served
 from tests.support import EVERYTHING, import_path, jobs_in
 

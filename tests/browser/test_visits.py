@@ -8,9 +8,9 @@ import urllib.request
 import pytest
 from playwright.sync_api import expect
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.domains import DomainRule
-from jobfate.core.services import domains
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.services.admin import domains
 from tests.browser.dashboard import Dashboard, served
 from tests.support import HOUR, import_rows, job, jobs_in
 

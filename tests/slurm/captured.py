@@ -2,9 +2,9 @@
 
 import re
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.units import slurm_duration
-from jobfate.core.services import training
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.services.models import training
 from jobfate.core.slurm.client import Slurm, SlurmError
 from jobfate.core.slurm.queue import parse_queue
 from tests.support import HOUR, SANDBOX, import_rows, job

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.agent import record
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.viewer import OPERATOR
 from jobfate.core.slurm.queue import parse_queue
 from tests.slurm.captured import with_quick_history
 from tests.slurm.sandbox import wait_until

@@ -7,12 +7,12 @@ from contextlib import suppress
 import pytest
 
 from jobfate.app.auth import sign_in
+from jobfate.core.access.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.errors import JobfateError
-from jobfate.core.services import compare
+from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.agent import record, safety
 from jobfate.core.services.agent.cycle import Agent, UnsafeError, only_agent
-from jobfate.core.services.centre import Centre
-from jobfate.core.services.viewer import OPERATOR, ForbiddenError, Role, Viewer
+from jobfate.core.services.usage import compare
 from jobfate.core.slurm.client import SlurmError
 from jobfate.core.slurm.queue import parse_queue
 from jobfate.core.slurm.time_min import lacks_its_time

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.filters import JobFilter
-from jobfate.core.services import sync as service
-from jobfate.core.services.overview import summary
-from jobfate.core.services.sync import sync
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.services.ingest import sync as service
+from jobfate.core.services.ingest.sync import sync
+from jobfate.core.services.usage.overview import summary
 from jobfate.core.slurm.client import SlurmError
 from jobfate.core.store import catalog
 from tests.slurm.sandbox import CPUS_A_NODE, NODES, wait_until

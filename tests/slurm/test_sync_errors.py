@@ -11,12 +11,12 @@ from unittest import mock
 
 import pytest
 
+from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.errors import JobfateError
 from jobfate.core.jobs.periods import Period, union
-from jobfate.core.services import sync as service
-from jobfate.core.services import training
-from jobfate.core.services.sync import OVERLAP_S, RETRY_AFTER_S, sync
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.services.ingest import sync as service
+from jobfate.core.services.ingest.sync import OVERLAP_S, RETRY_AFTER_S, sync
+from jobfate.core.services.models import training
 from jobfate.core.slurm.client import SlurmError
 from tests.support import HOUR, JOBFATE, T0, job, jobs_in, run_jobfate
 

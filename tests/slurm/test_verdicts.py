@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from jobfate.core.services.sync import sync
-from jobfate.core.services.viewer import OPERATOR
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.services.ingest.sync import sync
 from tests.support import run_jobfate, why
 
 pytestmark = pytest.mark.slurm

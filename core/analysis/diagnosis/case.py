@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from ...jobs.sbatch import sbatch_lines
-from ...jobs.schema import Blur
+from ...jobs.schema import Imprecision
 from ...jobs.units import known, say_duration
 
 Certainty = Literal["certain", "likely", "possible"]
@@ -59,7 +59,7 @@ class Case:
 
     @property
     def exit_may_lack_128(self) -> bool:
-        return bool(int(self.job.blur) & Blur.EXIT)
+        return bool(int(self.job.blur) & Imprecision.EXIT)
 
     @property
     def after(self) -> str:

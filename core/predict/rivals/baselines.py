@@ -5,8 +5,8 @@ import pandas as pd
 
 from ...jobs.arrays import Floats
 from ...jobs.outcomes import among
-from ..features import MISSING
-from ..targets import SHARES, horizon_s, runtime_s
+from ..runtime.features import MISSING
+from ..runtime.targets import SHARES, horizon_s, runtime_s
 from .interface import Forecast, Sample
 
 _FEWEST_IN_A_CLASS = 20

@@ -5,9 +5,9 @@ from sklearn.linear_model import ElasticNet, LassoLars, LinearRegression, Ridge
 from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from ..features import KIN
-from ..model import fit_model
-from ..topics import topic_of
+from ..explain.topics import topic_of
+from ..runtime.features import HISTORY_GROUPS
+from ..runtime.model import fit_model
 from . import baselines, regressors, survival
 from .interface import Forecast, Rival, Sample
 from .regressors import on_features
@@ -19,7 +19,7 @@ def default(train: Sample, test: Sample) -> Forecast:
 
 
 def default_without_history(train: Sample, test: Sample) -> Forecast:
-    request = [feature for feature in train.features if topic_of(feature, named=True) not in KIN]
+    request = [feature for feature in train.features if topic_of(feature, named=True) not in HISTORY_GROUPS]
     return default(*(Sample(sample.jobs, sample.features[request]) for sample in (train, test)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...jobs.arrays import Floats, Ints
-from ..targets import horizon_s, quantile_share, runtime_s
+from ..runtime.targets import horizon_s, quantile_share, runtime_s
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-from ..targets import horizon_s, runtime_s
+from ..runtime.targets import horizon_s, runtime_s
 from .interface import Forecast, Rival, Sample
 
 _JOBS = 30_000

@@ -11,7 +11,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
 from ...jobs.arrays import Floats
-from ..targets import SHARES
+from ..runtime.targets import SHARES
 from .baselines import class_of
 from .interface import Forecast, Sample
 

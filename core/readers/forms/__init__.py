@@ -1,1 +1,1 @@
-"""The forms of text other than a table of jobs. Each module here has a `FORM`, and is found without being listed."""
+"""A site's own forms of text. Each module here has a `FORM`, and is found without being listed."""

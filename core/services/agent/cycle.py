@@ -11,21 +11,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...access.viewer import OPERATOR
 from ...errors import JobfateError
 from ...jobs.clock import MINUTE_S, WEEK_S
 from ...jobs.domains import assign_domains
 from ...jobs.filters import JobFilter
-from ...predict.features import FEATURE_COLUMNS
-from ...predict.model import QUANTILE_COLUMNS
-from ...predict.pending import predict_pending
+from ...predict.runtime.features import FEATURE_COLUMNS
+from ...predict.runtime.model import QUANTILE_COLUMNS
+from ...predict.runtime.pending import predict_pending
+from ...runtime.centre import Centre
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
 from ...slurm.queue import TASKS_AN_ARRAY, QueuedJob, read_queue
 from ...store import audit
 from ...store.attempts import attempts_numbered
-from .. import training
-from ..centre import Centre
-from ..viewer import OPERATOR
+from ..models import training
 from . import safety
 from .readiness import PROLOG, mode_of, readiness
 from .safety import CHANGED_STATES

@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...runtime.centre import Centre
 from ...slurm import site, time_min
 from ...slurm.client import Slurm
 from ...slurm.site import SOFT_LIMITS_SINCE, Config
 from ...store import audit
-from ..centre import Centre
 
 SOFT, PROLOG = "soft limit", "prolog"
 

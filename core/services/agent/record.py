@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...access.viewer import Role, Viewer
 from ...jobs.arrays import floats
 from ...jobs.clock import DAY_S
 from ...jobs.filters import JobFilter
+from ...runtime.centre import Centre
 from ...store import audit
-from ..centre import Centre
-from ..job import Job
-from ..viewer import Role, Viewer
+from ..jobs.lookup import Job
 from .safety import CHANGED_STATES
 
 RECORD_DAYS = 30

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from ...access.viewer import OPERATOR, Role, Viewer
 from ...errors import JobfateError
+from ...runtime.centre import Centre
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
 from ...slurm.queue import QueuedJob, read_queue
 from ...store import audit
-from ..centre import Centre
-from ..viewer import OPERATOR, Role, Viewer
 from .readiness import mode_of
 
 CHANGED_STATES = ("setting", "set")

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...jobs.arrays import Bools, Floats
 from ...jobs.clock import HOUR_S
-from ..orders import ORDERS
-from ..scenario import Scenario
+from ..scenario.settings import Scenario
+from ..textbook.orders import ORDERS
 from .goal import Goal
 
 _GUARD_SHARES = (0.1, 0.3, 0.6)  # of today's longest wait

@@ -10,9 +10,9 @@ from scipy.optimize import least_squares
 
 from ...jobs.arrays import Floats
 from ...jobs.clock import HOUR_S
-from ..engine import Policy, make_jobs, replay
-from ..resources import Resources
-from ..results import bounded_slowdown
+from ..scenario.results import bounded_slowdown
+from ..textbook.engine import Policy, make_jobs, replay
+from ..workload import Resources
 
 _SETS, _TRIALS = 80, 400
 _AHEAD, _ORDERED = 16, 32  # jobs that fill the machine first, and jobs whose order is tried

@@ -13,10 +13,10 @@ from ...jobs.arrays import floats
 from ...jobs.clock import HOUR_S, MINUTE_S
 from ...jobs.outcomes import among, ran_and_ended
 from ...jobs.units import ratio
-from ..reruns import Reruns, with_savings
-from ..results import bounded_slowdown
 from ..run import run_scenario
-from ..scenario import Scenario
+from ..scenario.reruns import Reruns, with_savings
+from ..scenario.results import bounded_slowdown
+from ..scenario.settings import Scenario
 from ..workload import Workload
 
 AIMS = {"mean_wait_s": "Mean wait", "bounded_slowdown": "Bounded slowdown", "success_rate": "Success rate"}
@@ -73,13 +73,13 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Ground:
+class SearchData:
     """All that a worker needs. The workload's jobs have a column of predictions for each quantile."""
 
     workload: Workload
     reruns: Reruns
 
-    def between(self, first_week: int, stop_week: int) -> "Ground":
+    def between(self, first_week: int, stop_week: int) -> "SearchData":
         jobs = self.workload.jobs
         own = jobs[jobs["week"].between(first_week, stop_week - 1)]
         return replace(self, workload=replace(self.workload, jobs=own))
@@ -92,7 +92,7 @@ def quantile_column(quantile: float) -> str:
     return f"predicted_{quantile}_s"
 
 
-def score_of(ground: Ground, scenario: Scenario, weeks: tuple[int, int] | None = None) -> Score:
+def score_of(ground: SearchData, scenario: Scenario, weeks: tuple[int, int] | None = None) -> Score:
     """On all of the ground, or on some of its weeks."""
     workload = (ground.between(*weeks) if weeks else ground).workload
     jobs = workload.jobs.assign(predicted_s=workload.jobs[quantile_column(scenario.predicted_quantile)])

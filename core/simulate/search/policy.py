@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..orders import SMALLEST_AREA_WEIGHTS
-from ..scenario import Scenario
-from .goal import Goal, Ground, Judge
+from ..scenario.settings import Scenario
+from ..textbook.orders import SMALLEST_AREA_WEIGHTS
+from .goal import Goal, Judge, SearchData
 
 ROUNDS = 20
 
@@ -23,7 +23,7 @@ FIRST_BELIEF: Belief = list(SMALLEST_AREA_WEIGHTS), [_FIRST_SPREAD] * len(SMALLE
 
 
 def improved(
-    belief: Belief, number: int, ground: Ground, goal: Goal, pair: tuple[Scenario, Scenario], judge: Judge
+    belief: Belief, number: int, ground: SearchData, goal: Goal, pair: tuple[Scenario, Scenario], judge: Judge
 ) -> Belief:
     """One round, which depends only on its number and the belief. `pair` is today's settings and the learner's."""
     rng, (mean, spread) = np.random.default_rng(number), np.array(belief)

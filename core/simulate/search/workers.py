@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from joblib import Parallel, delayed
 
 from ...errors import InputError, JobfateError
-from ..scenario import Scenario
-from .goal import Ground, Judge, Score, score_of
+from ..scenario.settings import Scenario
+from .goal import Judge, Score, SearchData, score_of
 
 _CONNECT_WITHIN_S = 10
 
 
 @contextmanager
-def judging(ground: Ground, scheduler: str | None) -> Iterator[Judge]:
+def judging(ground: SearchData, scheduler: str | None) -> Iterator[Judge]:
     if scheduler:
         with _on_dask(ground, scheduler) as judge:
             yield judge
@@ -24,7 +24,7 @@ def judging(ground: Ground, scheduler: str | None) -> Iterator[Judge]:
 
 
 @contextmanager
-def _on_dask(ground: Ground, scheduler: str) -> Iterator[Judge]:
+def _on_dask(ground: SearchData, scheduler: str) -> Iterator[Judge]:
     try:
         import dask
         from distributed import Client

@@ -1,1 +1,0 @@
-"""Plotly figures from the answers of services. Nothing here calls Streamlit."""

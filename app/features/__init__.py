@@ -1,0 +1,1 @@
+"""One folder for each feature, with its view, charts, text, command and report."""

@@ -1,0 +1,1 @@
+"""Backups, tokens, logins and erasure."""

@@ -1,0 +1,105 @@
+"""`backup`, `restore`, `token`, `login` and `forget`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ....core.access.viewer import OPERATOR, Viewer
+from ....core.errors import InputError
+from ....core.jobs.clock import say_day
+from ....core.services.admin import tokens
+from ....core.settings import default_home
+from ...cli.options import Home, open_centre
+from ...cli.output import note, progress_bar, say, say_table
+from ...cli.remote import Server, login_file
+
+
+def backup(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: jobfate-DATE-TIME.zip.")] = None,
+    home: Home = None,
+) -> None:
+    """Write the home to one file, also while it is in use."""
+    from ....core.services.admin.backups import back_up
+
+    path = file or Path(time.strftime("jobfate-%Y%m%d-%H%M%S.zip"))
+    with progress_bar() as progress:
+        progress(None, "Backing up")
+        back_up(open_centre(home), OPERATOR, path)
+    say(f"The backup is in {path}. It holds every job and the home's secrets, so keep it private.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="From jobfate backup.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Even if the home holds data, which is backed up.")
+    ] = False,
+    home: Home = None,
+) -> None:
+    """Put a backup into a home, on SQLite or PostgreSQL, also while it is in use."""
+    from ....core.services.admin import backups
+
+    with progress_bar() as progress:
+        progress(None, "Restoring")
+        notes = backups.restore(home or default_home(), file, replace)
+    for remark in notes:
+        note(remark)
+    say(f"Restored {file}. The snapshot and the model are rebuilt when they are next needed.")
+
+
+def token(
+    user: Annotated[str | None, typer.Argument(metavar="[USER]", help="Without one, list who has a token.")] = None,
+    days: Annotated[float, typer.Option(help="How long it lasts.")] = tokens.DEFAULT_DAYS,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End the user's token.")] = False,
+    home: Home = None,
+) -> None:
+    """Print a new API token for a user, in place of their last."""
+    centre = open_centre(home)
+    if user is None:
+        rows = (
+            (
+                own.user,
+                Viewer.signed_in(centre.settings, own.user, own.groups).title,
+                say_day(own.expires_ts, centre.zone()),
+            )
+            for own in tokens.issued(centre, OPERATOR)
+        )
+        say_table(rows, ("User", "Role", "Lasts until"))
+    elif not revoke:
+        say(tokens.issue(centre, OPERATOR, user, days))
+    elif not tokens.revoke(centre, OPERATOR, user):
+        raise InputError(f"{user} has no token. Run jobfate token to see who has.")
+
+
+def login(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help="The dashboard's. Without one, log out.")] = None,
+) -> None:
+    """Keep a server's address and your API token, so that why and advise ask that server."""
+    if url is None:
+        login_file().unlink(missing_ok=True)
+        say("Logged out.")
+        return
+    typed = typer.prompt("API token", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
+    server = Server(url, typed.strip())
+    server.get("jobs", {"limit": 1})
+    server.remember()
+    say(f"jobfate why and jobfate advise now ask {url}.")
+
+
+def forget(
+    user: Annotated[str, typer.Argument(metavar="USER", help="As Slurm names them.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    home: Home = None,
+) -> None:
+    """Replace a departed user's name by a pseudonym for good, in later imports of their jobs too."""
+    from ....core.access.erasure import digest_of
+    from ....core.services.admin import erasure
+
+    if not yes and not (sys.stdin.isatty() and typer.confirm(f"This cannot be undone. Forget {user}?")):
+        raise InputError("Nothing was changed. This cannot be undone, so add --yes to go ahead.")
+    centre = open_centre(home)
+    with progress_bar() as progress:
+        outcome = erasure.forget(centre, OPERATOR, digest_of(centre.database, user), progress)
+    say(outcome)

@@ -1,0 +1,1 @@
+"""The agent that lets a live Slurm plan with predictions."""

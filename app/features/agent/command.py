@@ -1,0 +1,160 @@
+"""`agent` and its subcommands."""
+
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ....core.access.viewer import OPERATOR
+from ....core.errors import JobfateError
+from ....core.jobs.units import say_count
+from ...cli.options import Home, Json, open_centre, use_home
+from ...cli.output import complain, note, say, say_json, say_table
+from ..models.command import ensure_model
+
+if TYPE_CHECKING:
+    from ....core.slurm.client import Slurm
+
+Once = Annotated[bool, typer.Option("--once", help="Run one cycle.")]
+
+_WATCH_EVERY_S = 10
+_TIMEOUT_S = 30
+
+agent = typer.Typer(invoke_without_command=True)
+
+
+def _slurm() -> "Slurm":
+    from ....core.slurm.client import Slurm
+
+    return Slurm(_TIMEOUT_S)
+
+
+def _repeat(cycle: Callable[[], None], every_s: float, once: bool) -> None:
+    """Through restarts of slurmctld and of the database."""
+    from ....core.services.agent.cycle import UnsafeError
+
+    while True:
+        try:
+            cycle()
+        except JobfateError as error:
+            if once or isinstance(error, UnsafeError):
+                raise
+            complain(f"{error} Trying again in {every_s:g} s.")
+        if once:
+            return
+        time.sleep(every_s)
+
+
+@agent.callback()
+def run(
+    context: typer.Context,
+    apply: Annotated[bool, typer.Option("--apply", help="Change jobs. Otherwise only record predictions.")] = False,
+    once: Once = False,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Let Slurm plan with predicted runtimes, without shortening any job."""
+    use_home(home)
+    if context.invoked_subcommand:
+        return
+    from ....core.services.agent.cycle import only_agent
+    from ....core.services.models.training import keep_trained
+
+    centre = open_centre(home)
+    with only_agent(centre, _slurm(), apply) as running:
+        if once and len(centre.data(OPERATOR).jobs):
+            ensure_model(centre)
+
+        def cycle() -> None:
+            if not once:
+                keep_trained(centre)
+            done = running.cycle()
+            if as_json:
+                say_json(asdict(done))
+            elif once or done.predicted or done.changed or done.released:
+                counts = f"{done.predicted:,} predicted, {done.changed:,} changed, {done.released:,} let go"
+                say(f"{done.cluster}{'' if apply else ' (dry run)'}: {done.pending:,} waiting, {counts}.")
+            if done.stopped and (once or done.released):
+                note(f"The agent is stopped. {done.stopped} Go on with jobfate agent resume.")
+
+        _repeat(cycle, centre.settings.agent_every_s, once)
+
+
+@agent.command()
+def check(
+    sbatch: Annotated[list[str] | None, typer.Option(metavar="OPTION", help="For the probe job. Repeatable.")] = None,
+    wait: Annotated[float, typer.Option(metavar="SECONDS", help="For the probe job to start.")] = 300,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Say which mode this site supports, and what is missing. A prolog is proven with a probe job."""
+    from ....core.services.agent import readiness
+
+    found, probe = readiness.check(open_centre(home), _slurm(), sbatch or [], wait)
+    if as_json:
+        say_json(asdict(found) | {"ready": found.is_ready, "probe": probe or None})
+    else:
+        rights = f"{found.rights_needed}; this user has {found.rights_held}"
+        say_table(
+            [("Slurm", found.slurm_version), ("Mode", found.mode or "none is safe yet"), ("Rights needed", rights)]
+        )
+        say("\n".join(["", *filter(None, [probe]), *(found.to_do or ["The agent can run with --apply."])]))
+    raise typer.Exit(0 if found.is_ready else 1)
+
+
+@agent.command()
+def prolog() -> None:
+    """Print the PrologSlurmctld that Slurm before 23.11 needs."""
+    from ....core.slurm.time_min import prolog_script
+
+    sys.stdout.write(prolog_script())
+
+
+@agent.command()
+def watch(once: Once = False, home: Home = None) -> None:
+    """The watchdog: give back time that the prolog did not, and undo when the agent is stopped."""
+    from ....core.services.agent import safety
+
+    centre = open_centre(home)
+
+    def cycle() -> None:
+        missed, cleared = safety.watch(centre, _slurm())
+        if missed:
+            complain(f"The prolog missed {', '.join(missed)}, so the agent is stopped. Mend it, and run agent check.")
+        if cleared:
+            say(f"Cleared {say_count(cleared, 'waiting job')}.")
+
+    _repeat(cycle, _WATCH_EVERY_S, once)
+
+
+def _cluster() -> str:
+    from ....core.slurm.client import SlurmError
+    from ....core.slurm.site import read_config
+
+    try:
+        return read_config(_slurm()).cluster
+    except SlurmError as error:
+        raise SlurmError(f"{error} Run this again when slurmctld answers, or use the Agent page's switch.") from error
+
+
+@agent.command()
+def undo(home: Home = None) -> None:
+    """Stop the agent, and clear all that it has set on waiting jobs."""
+    from ....core.services.agent import safety
+
+    cleared, running = safety.stop_and_undo(open_centre(home), OPERATOR, _slurm(), _cluster())
+    say(f"Cleared {say_count(cleared, 'waiting job')}. The agent stays stopped until jobfate agent resume.")
+    if running:
+        note(f"Running with a TimeMin: {say_count(running, 'job')}. Keep the watchdog until they end.")
+
+
+@agent.command()
+def resume(home: Home = None) -> None:
+    """Let a stopped agent go on."""
+    from ....core.services.agent import safety
+
+    safety.resume(open_centre(home), OPERATOR, _cluster())
+    say("The agent may go on.")

@@ -1,0 +1,1 @@
+"""Importing, coverage and domain rules."""

@@ -1,0 +1,1 @@
+"""Finding a job, and why it ended as it did."""

@@ -1,0 +1,106 @@
+"""`jobs` and `why`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from ....core.analysis.diagnosis.log_tail import TAIL_CHARS, recognise
+from ....core.analysis.diagnosis.rules import cause_label
+from ....core.errors import InputError
+from ....core.jobs.clock import say_moment
+from ....core.jobs.outcomes import OUTCOME_LABELS
+from ....core.jobs.units import known, say_duration
+from ... import documents
+from ...cli.options import Json, Source, asks_about_jobs, asks_here_or_there, note_unknown_names
+from ...cli.output import note, say, say_json, say_table
+from ...question import Question
+from ...ui.escaping import csv_text
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="Such as 4123456, 4123456_7 or slurm-4123456.out.")]
+
+_JOBS_SHOWN = 30
+_TASKS_SHOWN = 8
+
+
+@asks_about_jobs
+def jobs(
+    question: Question,
+    outcome: Annotated[list[str] | None, typer.Option(help="Only this one, such as timeout. Can be repeated.")] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print every attempt as CSV.")] = False,
+) -> None:
+    """List the latest attempts."""
+    from ....core.services.jobs.listing import JobSearch, export, latest
+
+    if unknown := set(outcome or ()) - set(OUTCOME_LABELS):
+        raise InputError(f"There is no outcome {min(unknown)!r}. Choose from {', '.join(OUTCOME_LABELS)}.")
+    note_unknown_names(question)
+    centre, viewer = question.centre, question.viewer
+    search = JobSearch(question.chosen.narrowed("outcome", tuple(outcome or ())))
+    if as_csv:
+        for at, page in enumerate(export(centre, viewer, search)):
+            sys.stdout.write(csv_text(page, header=not at))
+        return
+    count, rows = latest(centre, viewer, search, _JOBS_SHOWN)
+    zone = centre.zone()
+    say_table(
+        (
+            (
+                *(job.job_id, job.user, job.name[:24] if known(job.name) else "", OUTCOME_LABELS[job.outcome]),
+                say_moment(job.submit_ts, zone) if known(job.submit_ts) else "",
+                *(say_duration(s) if known(s) else "" for s in (job.elapsed_s, job.limit_s)),
+            )
+            for job in rows[::-1].itertuples()
+        ),
+        ("Job", "User", "Name", "Outcome", "Submitted", "Ran", "Limit"),
+        numbers_from=4,
+    )
+    if count > len(rows):
+        note(f"These are the last {len(rows)} of {count:,}. --csv prints all.")
+
+
+@asks_here_or_there
+def why(
+    source: Source,
+    job_id: JobId,
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="The job's log, to look for known messages.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Why a job ended as it did, and what to do next."""
+    found: documents.Verdict
+    if source.server:
+        found = source.server.get(f"jobs/{quote(Path(job_id).name, safe='')}/verdict", source.filters)
+    else:
+        found = documents.why(source.question(), job_id)
+    in_log, array = recognise(_tail_of(log)) if log else [], found["array"]
+    if as_json:
+        say_json(found | {"log": [finding._asdict() for finding in in_log]})
+        return
+    if array:
+        say(f"As a whole: {array['sentence']}\n", "bold")
+    say(f"Job {found['job_id']}: {found['sentence']} ({found['certainty']})", "bold")
+    others, odd = ", ".join(map(cause_label, found["alternatives"])).lower(), array["odd_tasks"] if array else []
+    sections = {
+        "Evidence": found["evidence"] + [f"It could also be: {others}."] * bool(others),
+        "In the log": [f"{f.meaning} {f.advice}" for f in in_log] or (["No well-known message."] if log else []),
+        "What to do": found["advice"],
+        "Tasks that stand out": [f"{task['job_id']} ({task['state']}): {task['why']}" for task in odd[:_TASKS_SHOWN]],
+    }
+    for title, lines in sections.items():
+        if lines:
+            say(f"\n{title}", "underline")
+            say("\n".join(f"  {line}" for line in lines))
+    if found["sbatch"]:
+        say(f"\nTo have your script corrected: jobfate advise job.sh --job {found['job_id']} --output new.sh")
+
+
+def _tail_of(log: Path) -> str:
+    try:
+        with log.open("rb") as file:
+            if file.seekable():
+                file.seek(max(0, log.stat().st_size - TAIL_CHARS))
+            return file.read().decode(errors="replace")
+    except OSError as error:
+        raise InputError(f"{log} cannot be read: {error.strerror}. Check its name and your rights.") from error

@@ -1,0 +1,150 @@
+"""Finds a job by its id, or in a list."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from ....core.analysis.diagnosis.arrays import summarise_array
+from ....core.analysis.diagnosis.rules import cause_label
+from ....core.errors import InputError
+from ....core.jobs.classes import class_label
+from ....core.jobs.outcomes import OUTCOME_LABELS, outcome_of
+from ....core.jobs.units import known, say_count, say_share
+from ....core.services.jobs.listing import export, latest
+from ....core.services.jobs.lookup import Job, find_jobs, is_one_array, job_of
+from ....core.services.jobs.user_summary import user_summary
+from ....core.services.usage.inventory import matches
+from ...ui import drill
+from ...ui.escaping import markdown
+from ...ui.frame import answer, no_match, nothing
+from ...ui.links import link
+from ...ui.session import PageContext
+from ...ui.tables import download, show_rows, table
+
+_JOBS_LISTED = 500
+_LABELS = {
+    "job_id": "Job",
+    "name": "Name",
+    "user": "User",
+    "ended": "Outcome",
+    "partition": "Partition",
+    "submit_ts": "Submitted",
+    "elapsed_s": "Ran",
+    "limit_s": "Limit",
+    "cpus": "CPUs",
+    "why": "Stands out because",
+}
+
+
+def job_id_input(**look: Any) -> str:
+    """The id in the address. It is not a bound widget, since links could then not change it."""
+    shown = st.query_params.get("job", "")
+    typed = str(st.text_input("Job id", shown, key=f"job-{shown}", **look)).strip()
+    if typed != shown.strip():
+        for parameter in ("job", "on", "key"):
+            st.query_params.pop(parameter, None)
+        st.query_params.update({"job": typed} if typed else {})
+        st.rerun()
+    return typed
+
+
+def job_rows(visit: PageContext, attempts: pd.DataFrame, name: str, whole: bool = True) -> None:
+    """A table of attempts, each of which opens its job. One that is not `whole` brings its own download."""
+    outcome = attempts["outcome"] if "outcome" in attempts else outcome_of(attempts["state"])
+    rows = attempts.assign(
+        ended=outcome.map(OUTCOME_LABELS), elapsed_s=attempts["elapsed_s"].mask(outcome == "pending")
+    )
+    labels = {"cluster": "Cluster"} if len(visit.inventory.values["cluster"]) > 1 else {}
+    labels |= {column: label for column, label in _LABELS.items() if column in rows and rows[column].notna().any()}
+    draw = table if whole else show_rows
+    draw(rows, labels, name, visit.zone, list(map(drill.of_job, rows["cluster"], rows["job_id"], rows["job_key"])))
+
+
+def chosen_job(visit: PageContext, typed: str) -> Job | None:
+    """The job that the id names. If it names several or none, this says so instead."""
+    try:
+        found = find_jobs(visit.centre, visit.viewer, typed)
+    except InputError as error:
+        nothing(markdown(error))
+        return None
+    last = found[found["is_last"] == 1]
+    for column, parameter in (("cluster", "on"), ("job_key", "key")):
+        named = last[column].astype("str") == st.query_params.get(parameter)
+        last = last[named] if named.any() else last
+    if len(last) == 1:
+        return job_of(visit.centre, visit.viewer, found, last["job_key"].iloc[0])
+    if last.empty:
+        nothing(
+            f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next "
+            "import or sync."
+        )
+    elif is_one_array(last):
+        return _array(visit, found, last)
+    else:
+        st.markdown(f"That id can mean {len(last):,} jobs. Click the one that you want.")
+        job_rows(visit, last, "jobs-with-this-id")
+    return None
+
+
+def _array(visit: PageContext, found: pd.DataFrame, tasks: pd.DataFrame) -> Job:
+    """Sum an array up, and go on with the task that says most about it."""
+    array = summarise_array(tasks)
+    st.header(f"Job {tasks['job_number'].iloc[0]} as a whole", anchor=False)
+    answer(array.sentence)
+    if len(array.odd):
+        st.markdown("These stand out. Click one for its own verdict; one of them is shown below.")
+        job_rows(visit, array.odd, "odd-tasks")
+    with st.expander(f"All {len(tasks):,}"):
+        job_rows(visit, tasks, "tasks")
+    return job_of(visit.centre, visit.viewer, found, array.telling_job_key)
+
+
+def _user(visit: PageContext) -> None:
+    found = user_summary(*visit.asking)
+    if not found.ended:
+        return
+    with st.container(border=True):
+        user = markdown(class_label("user", visit.chosen.user[0]))
+        answer(f"{say_share(found.success_rate)} of the {say_count(found.ended, 'job')} that {user} ran completed.")
+        if causes := ", ".join(f"{cause_label(cause).lower()} ({count})" for cause, count in found.causes[:4]):
+            st.markdown(f"Usual causes, in the last {sum(dict(found.causes).values())} that did not: {causes}.")
+        shares = {"time": found.limit_share, "memory": found.memory_share}
+        if used := [f"**{say_share(share)}** of the {what}" for what, share in shares.items() if known(share)]:
+            st.markdown(f"The typical job uses {' and '.join(used)} that it asks for.")
+
+
+def job_list(visit: PageContext) -> None:
+    if len(users := visit.chosen.user or tuple(visit.inventory.values["user"])) == 1:
+        _user(replace(visit, chosen=visit.chosen.narrowed("user", users)))
+    criteria = {key: st.query_params.get_all(key) for key in drill.KEYS}
+    with st.container(horizontal=True):
+        name = st.text_input("Name contains", key="name", bind="query-params", width=240)
+        outcomes = st.multiselect(
+            "Outcome",
+            list(OUTCOME_LABELS),
+            format_func=OUTCOME_LABELS.__getitem__,
+            key="outcome",
+            bind="query-params",
+            placeholder="Any",
+            width=380,
+        )
+    if words := drill.in_words(criteria, visit.zone):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(" ".join(f":blue-badge[{markdown(text)}]" for text in words), width="content")
+            link("jobs", "Clear", icon="close")
+    search = drill.search_of(criteria, visit.chosen.narrowed("outcome", tuple(outcomes)), visit.inventory.values)
+    search = replace(search, name=name.strip())
+    count, attempts = latest(visit.centre, visit.viewer, search, _JOBS_LISTED)
+    if not count and not matches(*visit.asking):
+        no_match()
+        return
+    if not count:
+        whose = "" if visit.viewer.sees_all else " of those that you may see"
+        nothing(f"No job{whose} matches. Widen the dates, or remove a filter.")
+        return
+    newest = f"; these are the newest {len(attempts)}" if count > len(attempts) else ""
+    st.markdown(f"**{say_count(count, 'attempt')}**{newest}. Click one to learn why it ended as it did.")
+    job_rows(visit, attempts, "jobs", whole=False)
+    download("jobs", lambda: export(visit.centre, visit.viewer, search), f"All {count:,} as CSV")

@@ -1,0 +1,123 @@
+"""One job: its verdict, its record, and its prediction."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from ....core.analysis.diagnosis.case import Verdict
+from ....core.analysis.diagnosis.log_tail import recognise
+from ....core.analysis.diagnosis.rules import cause_label
+from ....core.jobs.clock import say_moment
+from ....core.jobs.units import known, say_count, say_duration, say_memory
+from ....core.services.agent.record import action_on
+from ....core.services.jobs.lookup import Job, verdict
+from ...ui import drill
+from ...ui.escaping import markdown
+from ...ui.frame import answer
+from ...ui.links import link, plain_chart
+from ...ui.session import PageContext
+from ...ui.tables import table
+from ..advice.view import corrected_script, pasted_script
+from ..agent.text import say_action
+from ..models.prediction_view import prediction_view
+from .charts import life_chart
+
+_ATTEMPT_LABELS = {
+    "state": "State",
+    "submit_ts": "Submitted",
+    "start_ts": "Started",
+    "end_ts": "Ended",
+    "elapsed_s": "Ran",
+    "limit_s": "Limit",
+    "node_list": "Nodes",
+}
+_STEP_LABELS = {
+    "step_id": "Step",
+    "name": "Name",
+    "state": "State",
+    "exit": "Exit code",
+    "start_ts": "Started",
+    "elapsed_s": "Ran",
+    "tasks": "Tasks",
+    "cpu_used_s": "CPU time",
+    "max_rss_mb": "Largest task (MiB)",
+}
+
+
+def job_view(visit: PageContext, job: Job) -> None:
+    last = job.last
+    st.header(
+        f"Job {markdown(last.job_id)}" + (f" · {markdown(last.name[:60])}" if known(last.name) else ""), anchor=False
+    )
+    facts = {"User": last.user, "Account": last.account, "Partition": last.partition, "Cluster": last.cluster}
+    facts["Submitted"] = say_moment(last.submit_ts, visit.zone) if known(last.submit_ts) else None
+    st.caption(" · ".join(f"{label} **{markdown(value)}**" for label, value in facts.items() if known(value)))
+    _verdict(found := verdict(visit.centre, visit.viewer, job))
+    if found.options:
+        with st.expander("Put that into my script", icon=":material/edit:"):
+            corrected_script(pasted_script("Paste the script", f"script-{last.job_key}"), found.options)
+    if action := action_on(visit.centre, job):
+        st.info(say_action(action), icon=":material/smart_toy:")
+    _log_tail(job)
+    if life := life_chart(job, visit.inventory.span.end_ts if visit.inventory.span else float("nan"), visit.look):
+        plain_chart(life, "The job's life, from submission to its end and its limit")
+    _use(job)
+    link(
+        "advice",
+        "What should I request next time?",
+        f"source=A past job&{drill.of_job(last.cluster, last.job_id, last.job_key)}",
+    )
+    with st.expander(f"The record: {say_count(len(job.attempts), 'attempt')} and {say_count(len(job.steps), 'step')}"):
+        table(job.attempts, _ATTEMPT_LABELS, "attempts", visit.zone)
+        if len(job.steps):
+            table(_with_exit(job.steps), _STEP_LABELS, "steps", visit.zone)
+    prediction_view(visit, job)
+
+
+def _verdict(found: Verdict) -> None:
+    with st.container(border=True):
+        colour = {"completed": "green", "running": "blue", "pending": "blue", "suspended": "blue"}.get(
+            found.cause, "red"
+        )
+        st.markdown(f":{colour}-badge[{cause_label(found.cause)}] :gray-badge[{found.certainty.capitalize()}]")
+        answer(markdown(found.sentence))
+        evidence, remedy = st.columns(2)
+        others = ", ".join(cause_label(cause).lower() for cause in found.alternatives)
+        lines = [*found.evidence, *([f"It could also be: {others}."] if others else [])]
+        evidence.markdown("**Evidence**\n" + "".join(f"\n- {markdown(line)}" for line in lines))
+        if found.advice:
+            remedy.markdown("**What to do**\n\n" + " ".join(map(markdown, found.advice)))
+        if found.sbatch:
+            remedy.code("\n".join(found.sbatch), language=None)
+
+
+def _log_tail(job: Job) -> None:
+    with st.expander("Accounting cannot see everything: check the end of the job's log", icon=":material/search:"):
+        log = st.text_area("Paste its last lines. They are not stored.", key=f"log-{job.last.job_key}")
+        findings = recognise(log)
+        for finding in findings:
+            st.markdown(f"**{finding.meaning}** {markdown(finding.advice)}")
+            st.code(finding.line, language=None, wrap_lines=True)
+        if log.strip() and not findings:
+            st.caption("No well-known message is in that. Look for the first line that says error.")
+
+
+def _use(job: Job) -> None:
+    last, (waited, ran, cpus, memory) = job.last, st.columns(4)
+    plain: dict[str, Any] = {"delta_color": "off", "delta_arrow": "off", "border": True, "height": "stretch"}
+    wait_s = last.start_ts - max(last.submit_ts, last.eligible_ts)
+    waited.metric("Waited", say_duration(max(wait_s, 0)) if last.started == 1 else "not started", **plain)
+    limit = f"of {say_duration(last.limit_s)}" if known(last.limit_s) else "no limit recorded"
+    ran.metric("Ran", say_duration(last.elapsed_s), limit, **plain)
+    busy = last.cpu_used_s / last.elapsed_s if last.elapsed_s > 0 else float("nan")
+    in_use = "not measured" if not known(busy) else "implausible" if busy > 2 * last.cpus else f"{busy:,.1f}"
+    cpus.metric("CPUs kept busy", in_use, f"of {last.cpus:,.0f}" if known(last.cpus) else None, **plain)
+    peak = ("up to " if last.peak_mem_is_bound == 1 else "") + say_memory(last.peak_mem_mb)
+    asked = f"of {say_memory(last.req_mem_mb)}" if known(last.req_mem_mb) else None
+    memory.metric("Peak memory", peak if known(last.peak_mem_mb) else "not measured", asked, **plain)
+
+
+def _with_exit(steps: pd.DataFrame) -> pd.DataFrame:
+    code, signal = (steps[name].astype("Int64").astype("str") for name in ("exit_code", "exit_signal"))
+    return steps.assign(exit=code + ":" + signal)

@@ -1,0 +1,1 @@
+"""The runtime model: how good it is, and what it predicted for a job."""

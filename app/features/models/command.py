@@ -1,0 +1,133 @@
+"""`train`, `evaluate` and `explain`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ....core.access.viewer import OPERATOR
+from ....core.jobs.units import known, say_count, say_duration, say_memory, say_share
+from ....core.runtime.centre import Centre
+from ....core.services.jobs.lookup import one_job
+from ... import documents
+from ...cli.options import Home, Json, asks_about_jobs, open_centre
+from ...cli.output import note, progress_bar, say, say_json, say_table, write_file
+from ...question import Question
+from ...ui.escaping import csv_text
+from ..jobs.command import JobId
+
+
+def train(
+    if_due: Annotated[bool, typer.Option("--if-due", help="Only on schedule or drift, and only if better.")] = False,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Fit the default model, in folds that each know only earlier jobs."""
+    from ....core.services.models import evaluation, training
+
+    centre = open_centre(home)
+    with progress_bar() as progress:
+        if if_due and training.trained(centre):
+            outcome = training.retrain_if_due(centre, OPERATOR, progress)
+        else:
+            facts = training.train(centre, OPERATOR, progress)
+            outcome = f"Trained {say_count(len(facts.folds_from_ts), 'fold')} on {say_count(facts.jobs, 'job')}."
+        evaluation.evaluate_ahead(centre)
+    if as_json and (serving := training.trained(centre)):
+        say_json(asdict(serving) | {"outcome": outcome})
+    else:
+        say(outcome)
+
+
+def ensure_model(centre: Centre, current: bool = False) -> None:
+    """A command that needs a model trains one rather than fail. A `current` one knows the latest import."""
+    from ....core.services.models import training
+
+    facts = training.trained(centre)
+    if (
+        not facts
+        or training.outgrown(centre, facts)
+        or (current and facts.jobs_version != centre.database.version().jobs)
+    ):
+        note("There is no model for this data yet, so one is trained now.")
+        with progress_bar() as progress:
+            training.train(centre, OPERATOR, progress, if_needed=True)
+
+
+def evaluate(
+    predictions: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each tested job's as CSV.")] = None,
+    compare: Annotated[bool, typer.Option("--compare", help="Also train and judge the published methods.")] = False,
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Compare only this one. Repeatable.")] = None,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Judge the model on the last 30% of the jobs, by submit time."""
+    from ....core.services.models import evaluation
+    from .text import SERVED_LABELS, evaluation_headline
+
+    centre = open_centre(home)
+    ensure_model(centre, current=True)
+    if predictions:
+        write_file(predictions, csv_text(evaluation.tested_predictions(centre, OPERATOR)))
+    found = evaluation.evaluate(centre, OPERATOR)
+    rows = found.scores.assign(label=found.scores["model"].map(SERVED_LABELS)).to_dict("records")
+    if compare or model:
+        with progress_bar() as progress:
+            rivals = evaluation.compare(centre, OPERATOR, progress, model or ()).scores
+        rows += rivals[~rivals["model"].isin(SERVED_LABELS)].reindex(columns=[*rows[0], "fault"]).to_dict("records")
+    for row in (row for row in rows if isinstance(row.get("fault"), str)):
+        note(f"{row['label']} could not be trained: {row['fault']}")
+    if as_json:
+        tables = ("errors", "timeout_calibration", "importance")
+        details = {name: getattr(found, name).to_dict("records") for name in tables}
+        say_json({"jobs": found.jobs, "models": {row["model"]: row for row in rows}, "memory": found.memory} | details)
+        return
+    say(evaluation_headline(found) + "\n", "bold")
+    columns = {"answered_share": "Answered", "r2": "R²", "under_share": "Too short", "concordance": "Concordance"}
+    columns |= {"p90_coverage_share": "90% bound held", "timeout_auc": "Timeout AUC"}
+    say_table(
+        (
+            (row["label"], say_duration(row["mae_s"]), *(f"{row[c]:.2f}" if known(row[c]) else "" for c in columns))
+            for row in rows
+        ),
+        ("Model", "Mean error", *columns.values()),
+        numbers_from=1,
+    )
+
+
+@asks_about_jobs
+def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
+    """A job's predicted runtime, with SHAP's and SurvLIME's reasons for it."""
+    from ....core.services.models.predictions import explain_job
+
+    job, _ = one_job(*question.asking, job_id)
+    ensure_model(question.centre)
+    found = explain_job(question.centre, question.viewer, job)
+    topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local
+    for caveat in found.caveats:
+        note(caveat)
+    if as_json:
+        say_json(documents.prediction(question, job))
+        return
+    say(
+        f"Job {job.last.job_id} was predicted to run {say_duration(figures['median_s'])} (median), and nine times "
+        f"in ten at most {say_duration(figures['p90_s'])}. Its chance of timing out was "
+        f"{say_share(figures['timeout_probability'])}.",
+        "bold",
+    )
+    if known(figures["failure_probability"]):
+        say(f"Its chance of failing was {say_share(figures['failure_probability'])}.")
+    if known(figures["memory_bound_mb"]):
+        say(f"A safe amount of memory was {say_memory(figures['memory_bound_mb'])}.")
+    say(f"The model knew {say_count(found.trained_on_jobs, 'job')} that had ended by then.\n")
+    steps = (
+        (t.say, f"{'+' if t.shap_s >= 0 else '-'}{say_duration(abs(t.shap_s))}", f"x{t.hazard_ratio:.2f}")
+        for t in topics.itertuples()
+        if t.shap_s
+    )
+    first, last = (("an average job with this limit", found.base_s), ("expected (mean) runtime", figures["expected_s"]))
+    ends = [(label, say_duration(seconds), "") for label, seconds in (first, last)]
+    say_table([ends[0], *steps, ends[1]], ("", "SHAP: runtime", "SurvLIME: hazard"), numbers_from=1)
+    if found.trained_on_jobs and not local.fits_well:
+        note("SurvLIME's local model fits this job poorly, so trust SHAP's column more.")

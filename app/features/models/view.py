@@ -1,0 +1,132 @@
+"""The sections of the Models page."""
+
+import pandas as pd
+import streamlit as st
+
+from ....core.access.viewer import Role
+from ....core.jobs.classes import CLASS_LABELS
+from ....core.jobs.clock import say_moment
+from ....core.jobs.units import known, say_count, say_duration, say_share
+from ....core.predict.runtime.evaluation import Evaluation
+from ....core.predict.runtime.scores import SCORE_LABELS
+from ....core.runtime.tasks import latest_task, start_task
+from ....core.services.models import evaluation, training
+from ...ui.escaping import markdown
+from ...ui.frame import answer, choice, nothing
+from ...ui.links import plain_chart
+from ...ui.progress import task_running
+from ...ui.session import PageContext
+from ...ui.tables import table
+from ..occupancy.charts import ranking_chart
+from .charts import calibration_chart
+from .text import SERVED_LABELS
+
+_SCORE_GROUPS = {
+    "Errors": ["answered_share", "mae_s", "rmse_s", "r2", "over_share", "under_share", "better_than_user_share"],
+    "Curves and chances": [
+        "concordance",
+        "brier",
+        "p90_coverage_share",
+        "p95_coverage_share",
+        "timeout_auc",
+        "failure_auc",
+    ],
+}
+_ERROR_LABELS = {
+    "jobs": "Jobs",
+    "mae_s": "Mean error",
+    "request_mae_s": "The request's",
+    "under_share": "Too short",
+    "p90_coverage_share": "90% bound held",
+}
+
+
+def _task_button(visit: PageContext, kind: str, label: str) -> None:
+    if task_running(visit, kind):
+        return
+    if (last := latest_task(visit.centre, kind)) and last.state == "failed":
+        st.warning(markdown(last.message), icon=":material/warning:")
+    if st.button(label, disabled=visit.viewer.role < Role.ADMIN):
+        start_task(visit.centre, visit.viewer, kind, {})
+        st.rerun()
+
+
+def scores(visit: PageContext, found: Evaluation) -> None:
+    rows = found.scores.assign(label=found.scores["model"].map(SERVED_LABELS))
+    if compared := evaluation.last_comparison(visit.centre, visit.viewer):
+        rows = pd.concat([rows, compared.scores[~compared.scores["model"].isin(SERVED_LABELS)]])
+    columns = _SCORE_GROUPS[choice("Show", {name: name for name in _SCORE_GROUPS}, "scores")]
+    labels = {"label": "Model"} | {column: SCORE_LABELS[column] for column in columns}
+    table(rows.sort_values("mae_s"), labels, "model-scores", visit.zone)
+    when = f"They were compared on {say_moment(compared.compared_ts, visit.zone)}. " if compared else ""
+    st.caption(
+        f"{when}The published methods are trained once, on the jobs that had ended when the test begins, and with "
+        "the same features. A model that abstains is judged on the jobs that it answers."
+    )
+    _task_button(visit, "compare", "Compare again" if compared else "Compare with the published methods")
+
+
+def errors(visit: PageContext, found: Evaluation) -> None:
+    varied = found.errors["field"].value_counts(sort=False).loc[lambda rows: rows > 1].index
+    fields = {"runtime": "Runtime"} | {field: CLASS_LABELS[field] for field in varied if field in CLASS_LABELS}
+    field = choice("By", fields, "errors_by")
+    table(
+        found.errors[found.errors["field"] == field],
+        {"class": fields[field], **_ERROR_LABELS},
+        "model-errors",
+        visit.zone,
+    )
+
+
+def calibration(visit: PageContext, found: Evaluation) -> None:
+    served = found.scores.set_index("model").loc["served"]
+    answer(
+        f"The 90% bound held for {say_share(served['p90_coverage_share'], 1)} of the jobs, and the 95% bound for "
+        f"{say_share(served['p95_coverage_share'], 1)}."
+    )
+    if found.memory["jobs"]:
+        st.markdown(
+            f"The memory bound would have left {say_share(found.memory['newly_short_share'], 1)} of "
+            f"{say_count(found.memory['jobs'], 'job')} newly short, and freed {say_share(found.memory['freed_share'])} "
+            "of the memory that they asked for."
+        )
+    if known(served["timeout_auc"]):
+        plain_chart(calibration_chart(found.timeout_calibration, visit.look), "Predicted and real shares of timeouts")
+    else:
+        nothing("No tested job timed out, so the chance of a timeout cannot be judged.")
+
+
+def importance(visit: PageContext, found: Evaluation) -> None:
+    rows = found.importance[found.importance["added_error_s"] >= 1]
+    if rows.empty:
+        nothing("No feature matters yet: the model has had too few jobs to learn from.")
+        return
+    compared = evaluation.last_comparison(visit.centre, visit.viewer)
+    error_s = compared.scores.set_index("model").get("mae_s") if compared else None
+    if error_s is not None:
+        answer(
+            f"Knowing earlier jobs takes the mean error from {say_duration(error_s['default_without_history'])} to "
+            f"{say_duration(error_s['default'])}."
+        )
+    else:
+        st.caption("The comparison, under Scores, also shows how the model does with no history at all.")
+    minutes, texts = rows["added_error_s"] / 60, list(map(say_duration, rows["added_error_s"]))
+    title = "Minutes added to the mean error when it is shuffled"
+    bars = ranking_chart(list(rows["topic"]), minutes, texts, [""] * len(rows), title, visit.look)
+    plain_chart(bars, "How much each topic matters")
+
+
+def upkeep(visit: PageContext, _found: Evaluation) -> None:
+    if facts := training.trained(visit.centre):
+        st.markdown(
+            f"Trained on {say_moment(facts.trained_ts, visit.zone)}, from {say_count(facts.jobs, 'job')}, in "
+            f"{len(facts.folds_from_ts)} folds that each know only earlier jobs. {markdown(facts.last_check)}"
+        )
+    st.caption(
+        "`jobfate sync --every` and `jobfate train --if-due` try a new model on schedule or on drift. "
+        "The old one serves until the new one has done better on the latest jobs."
+    )
+    _task_button(visit, "train", "Train all folds anew")
+
+
+TABS = {"Scores": scores, "Errors": errors, "Calibration": calibration, "What matters": importance, "Training": upkeep}

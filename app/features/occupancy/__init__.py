@@ -1,0 +1,1 @@
+"""What ran where, who used the machine, and how long jobs waited."""

@@ -1,0 +1,226 @@
+"""Nodes down and time across, with use and the queue aligned under them."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from PIL import Image
+
+from ....core.analysis.occupancy.picture import DOWN, IDLE
+from ....core.jobs.arrays import Ints
+from ....core.jobs.outcomes import OUTCOME_LABELS
+from ....core.jobs.units import known, say_count, say_duration
+from ....core.services.usage.occupancy import Timeline
+from ...ui import drill
+from ...ui.escaping import chart_text
+from ...ui.style import ChartStyle, figure, translucent
+
+_HEIGHT_PX = 720
+_DOMAINS = {"yaxis": (0.36, 1), "yaxis2": (0.135, 0.33), "yaxis3": (0, 0.105)}
+_MOST_NODE_LABELS = 28
+_HOVER_CELLS = (36, 90)
+_HATCH_PX = 7
+_THINNEST_BOX_SHARE = 1 / 700
+
+
+def occupancy_chart(timeline: Timeline, look: ChartStyle, resource_label: str) -> go.Figure:
+    colours, window = look.colours(timeline.classes.labels), timeline.region.window
+    x_range = look.wall(window)
+    traces = [
+        *(_hover_grid(timeline, look) if timeline.boxes is None else _boxes(timeline, look, colours)),
+        *_use(timeline, look, colours),
+        *_keys(timeline, look),
+    ]
+    axes: dict[str, Any] = {
+        name: {"domain": domain, "fixedrange": name != "yaxis"} for name, domain in _DOMAINS.items()
+    }
+    axes["yaxis"] |= _row_axis(timeline)
+    axes["yaxis2"] |= {"title": f"{resource_label} in use", "rangemode": "tozero", "nticks": 4}
+    axes["yaxis3"] |= {"title": "Waiting", "rangemode": "tozero", "nticks": 3}
+    shaded = [
+        {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": a, "x1": b, "line_width": 0}
+        | {"fillcolor": translucent(look.muted, 0.22)}
+        for a, b in map(look.wall, timeline.uncovered)
+    ]
+    rules, names = _partition_marks(timeline, look)
+    return figure(
+        traces,
+        _HEIGHT_PX,
+        **axes,
+        xaxis={"type": "date", "range": x_range, "anchor": "y3", "showspikes": False},
+        images=[_picture(timeline, look, colours)],
+        shapes=[*shaded, *rules],
+        annotations=names,
+        margin={"l": 92, "r": 70 if names else 12, "t": 36 + 20 * (len(colours) // 4)},
+        # Streamlit reports either a dragged box or a click. Boxes are all here, so the browser can zoom in on them.
+        dragmode="select" if timeline.boxes is None else "zoom",
+        selectdirection="d",
+        barmode="overlay",
+        hovermode="closest",
+        legend={"itemclick": False, "itemdoubleclick": False},
+        modebar_remove=["zoom", "pan", "zoomIn", "zoomOut", *(["resetScale"] if timeline.boxes is None else [])],
+    )
+
+
+def _picture(timeline: Timeline, look: ChartStyle, colours: list[str]) -> dict[str, Any]:
+    """A palette PNG is a tenth of the size of any heatmap, and is drawn far sooner."""
+    pixels, region = timeline.pixels, timeline.region
+    y, x = np.ogrid[: pixels.shape[0], : pixels.shape[1]]
+    hatched = np.where((pixels == DOWN) & ((x + y // 2) % _HATCH_PX > 1), IDLE, pixels)
+    palette = ["#000000", *colours, *["#000000"] * (DOWN - len(colours) - 1), look.muted]
+    image, png = Image.fromarray(hatched.astype(np.uint8)), io.BytesIO()
+    image.putpalette(b"".join(bytes.fromhex(colour[1:]) for colour in palette))
+    image.save(png, "PNG", transparency=IDLE, compress_level=3)
+    start, end = look.wall(region.window)
+    return {
+        "source": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
+        "xref": "x",
+        "x": start,
+        "sizex": (np.datetime64(end) - np.datetime64(start)).astype(int),
+        "yref": "y",
+        "y": region.first_row,
+        "sizey": region.stop_row - region.first_row,
+        "sizing": "stretch",
+        "layer": "below",
+        "xanchor": "left",
+        "yanchor": "top",
+    }
+
+
+def _row_label(timeline: Timeline, row: int) -> str:
+    return f"{row:,}" if timeline.plan.illustrative else chart_text(timeline.plan.placement.hosts[row], 24)
+
+
+def _row_axis(timeline: Timeline) -> dict[str, Any]:
+    first, stop = timeline.region.first_row, timeline.region.stop_row
+    axis: dict[str, Any] = {"range": [stop, first], "showgrid": False, "zeroline": False}
+    if timeline.plan.illustrative:
+        return axis | {"title": "CPUs (illustrative placement)"}
+    rows = range(first, stop, 1 if stop - first <= _MOST_NODE_LABELS else (stop - first) // 14 + 1)
+    labels = [_row_label(timeline, row) for row in rows]
+    return axis | {"tickvals": [row + 0.5 for row in rows], "ticktext": labels, "tickfont_size": 11}
+
+
+def _partition_marks(timeline: Timeline, look: ChartStyle) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    first, stop = timeline.region.first_row, timeline.region.stop_row
+    shown = [(name, max(a, first), min(b, stop)) for name, a, b in timeline.plan.groups if a < stop and b > first]
+    named = [group for group in shown if group[2] - group[1] > (stop - first) / 32 and len(timeline.plan.groups) > 1]
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": look.ink, "width": 0.7}}
+    label = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False, "font_size": 11}
+    return (
+        [line | {"y0": a, "y1": a} for _, a, _ in shown[1:]],
+        [label | {"y": (a + b) / 2, "text": chart_text(n, 12)} for n, a, b in named],
+    )
+
+
+def _hover_grid(timeline: Timeline, look: ChartStyle) -> list[Any]:
+    """Names the class under the pointer, so that the picture does not rest on colour alone."""
+    pixels, region = timeline.pixels, timeline.region
+    rows = region.stop_row - region.first_row
+    down, across = ((np.arange(n) + 0.5) / n for n in (min(_HOVER_CELLS[0], rows), _HOVER_CELLS[1]))
+    found: Ints = pixels[np.ix_((down * len(pixels)).astype(int), (across * pixels.shape[1]).astype(int))]
+    names = np.array(["Idle", *map(chart_text, timeline.classes.labels), *[""] * DOWN], object)
+    names[DOWN] = "Out of service"
+    at_rows = region.first_row + down * rows
+    where = (
+        "" if timeline.plan.illustrative else np.array([[f"{_row_label(timeline, int(r))}: "] for r in at_rows], object)
+    )
+    moments = look.wall(region.window.start_ts + across * region.window.length_s)
+    grid = go.Heatmap(
+        x=moments,
+        y=at_rows,
+        z=np.zeros(found.shape, np.uint8),
+        text=where + names[found],
+        opacity=0,
+        showscale=False,
+        hovertemplate="%{text}<br>near %{x|%e %b %H:%M}. Drag to zoom in.<extra></extra>",
+    )
+    # A box can be dragged only over a trace that has points.
+    anchor = go.Scatter(
+        x=moments[:1], y=at_rows[:1], marker_opacity=0, mode="markers", hoverinfo="skip", showlegend=False
+    )
+    return [grid, anchor]
+
+
+def _boxes(timeline: Timeline, look: ChartStyle, colours: list[str]) -> list[Any]:
+    boxes, window = timeline.boxes, timeline.region.window
+    assert boxes is not None
+    start_ts = boxes["start_ts"].clip(lower=window.start_ts)
+    length_s = (boxes["released_ts"].clip(upper=window.end_ts) - start_ts).clip(window.length_s * _THINNEST_BOX_SHARE)
+    tips = [
+        f"<b>{f'Job {chart_text(job.job_id)}' if known(job.job_id) else 'A job'}</b> "
+        f"{chart_text(job.name, 30) if known(job.name) else ''}<br>"
+        f"{chart_text(job.user)} · {chart_text(timeline.classes.labels[job.code])}<br>"
+        f"{OUTCOME_LABELS[job.outcome]} · {say_duration(job.used_s)}"
+        + (f" on {say_count(job.cpus, 'CPU')}" if known(job.cpus) else "")
+        for job in boxes.itertuples()
+    ]
+    bars = go.Bar(
+        orientation="h",
+        base=look.wall(start_ts),
+        x=length_s * 1000,
+        y=(boxes["top"] + boxes["bottom"]) / 2,
+        width=boxes["bottom"] - boxes["top"],
+        marker={"color": [colours[code] for code in boxes["code"]], "line": {"color": look.paper, "width": 0.3}},
+        unselected_marker_opacity=1,
+        customdata=[
+            [drill.of_job(job.cluster, job.job_id, job.job_key) if known(job.job_id) else None]
+            for job in boxes.itertuples()
+        ],
+        hovertext=tips,
+        hoverinfo="text",
+        showlegend=False,
+    )
+    return [bars]
+
+
+def _use(timeline: Timeline, look: ChartStyle, colours: list[str]) -> list[Any]:
+    """Values are means over a bin, so they are drawn as steps."""
+    steps = {"x": look.wall(timeline.grid.edges_ts), "mode": "lines"}
+
+    def held_to_end(values: Any) -> Any:
+        return np.append(values, values[-1]).astype(np.float32)
+
+    stack = [
+        go.Scatter(
+            **steps,
+            y=held_to_end(values),
+            yaxis="y2",
+            stackgroup="use",
+            name=chart_text(label, 28),
+            fillcolor=colour,
+            line={"width": 0, "shape": "hv", "color": colour},
+            hovertemplate="%{y:,.0f} on %{x|%e %b %H:%M}",
+        )
+        for label, colour, values in zip(timeline.classes.labels, colours, timeline.in_use, strict=True)
+    ]
+    capacity = go.Scatter(
+        **steps,
+        y=held_to_end(timeline.capacity),
+        yaxis="y2",
+        name="Capacity",
+        line={"color": look.ink, "width": 1, "dash": "dot", "shape": "hv"},
+        hovertemplate="%{y:,.0f}",
+    )
+    waiting = go.Scatter(
+        **steps,
+        y=held_to_end(timeline.jobs_waiting),
+        yaxis="y3",
+        name="Jobs waiting",
+        fill="tozeroy",
+        showlegend=False,
+        line={"color": look.accent, "width": 1, "shape": "hv"},
+        hovertemplate="%{y:,.0f} on %{x|%e %b %H:%M}",
+    )
+    return [*stack, capacity, waiting]
+
+
+def _keys(timeline: Timeline, look: ChartStyle) -> list[Any]:
+    """Legend entries for what is not a trace."""
+    hatch = {"color": look.paper, "pattern": {"shape": "/", "fgcolor": look.muted, "size": 5}}
+    keys = {"Out of service": hatch} if (timeline.pixels == DOWN).any() else {}
+    if sum(period.length_s for period in timeline.uncovered) > timeline.region.window.length_s / 200:
+        keys["Data incomplete"] = {"color": translucent(look.muted, 0.3)}
+    return [go.Bar(x=[None], y=[None], yaxis="y3", name=name, marker=marker) for name, marker in keys.items()]

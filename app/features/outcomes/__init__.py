@@ -1,0 +1,1 @@
+"""How jobs end, and what that costs."""

@@ -1,0 +1,1 @@
+"""The headline figures, and what needs attention."""

@@ -1,0 +1,48 @@
+"""How the centre did in a period."""
+
+import pandas as pd
+
+from ....core.access.viewer import Viewer
+from ....core.errors import InputError
+from ....core.jobs.classes import CLASS_LABELS, class_label
+from ....core.jobs.filters import JobFilter
+from ....core.jobs.machine import RESOURCE_LABELS
+from ....core.jobs.units import known
+from ....core.runtime.centre import Centre
+from ....core.services.usage import inventory, occupancy, outcomes, overview
+from ...ui.cells import in_words
+from ...ui.report import Section, html
+from ...ui.style import ChartStyle
+from ..occupancy.charts import ROWS_CHARTED, waits_chart
+from ..occupancy.picture import occupancy_chart
+from ..outcomes.charts import trend_chart
+from .text import headline, summary_rows
+
+_FINDINGS = 8
+
+
+def period_report(centre: Centre, viewer: Viewer, chosen: JobFilter) -> str:
+    asking, look = (centre, viewer, chosen), ChartStyle(False, centre.zone())
+    if not inventory.matches(*asking):
+        raise InputError("No job matches these filters. Widen the dates, or remove a filter.")
+    whole, field = overview.summary(*asking), inventory.default_class(centre, viewer, chosen.cluster)
+    figures = pd.DataFrame(summary_rows(whole), columns=["Recorded", ""])
+    findings = [f"{n}. {f.headline}. {f.detail}" for n, f in enumerate(overview.attention(*asking)[:_FINDINGS], 1)]
+    sections = [
+        Section("", [figures, *outcomes.status_notes(*asking)]),
+        Section("What needs attention", [*findings] or ["Nothing stands out in these jobs."]),
+    ]
+    if (trend := outcomes.trend(*asking, "jobs")) and len(trend.periods) > 1 and known(whole.success_rate):
+        sections.append(Section("How jobs ended", [trend_chart(trend, look, folded=True, height=260)]))
+    usage = occupancy.usage_by(*asking, field).head(ROWS_CHARTED)
+    usage[field] = [class_label(field, value) for value in usage[field]]
+    labels = {field: CLASS_LABELS[field], "attempts": "Attempts", "cpu_hours": "CPU hours", "gpu_hours": "GPU hours"}
+    sections.append(Section("Who used the machine", [in_words(usage, labels)]))
+    if len(waits := occupancy.waits_by_size(*asking)):
+        sections.append(Section("How long jobs waited", [waits_chart(waits, look)]))
+    for cluster in occupancy.clusters_with_jobs(*asking):
+        if timeline := occupancy.timeline(centre, viewer, chosen.narrowed("cluster", (cluster,)), field, "cpus"):
+            caveat = ["This data names no nodes, so where a job lies is illustrative."] * timeline.plan.illustrative
+            picture = occupancy_chart(timeline, look, RESOURCE_LABELS["cpus"])
+            sections.append(Section(f"What ran on {cluster}", [picture, *caveat]))
+    return html(*asking, "How the centre did", headline(whole), sections)

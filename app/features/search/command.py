@@ -1,0 +1,66 @@
+"""`recommend`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from ....core.errors import InputError
+from ...cli.options import Json, asks_about_jobs, note_unknown_names
+from ...cli.output import note, progress_bar, say, say_json, say_words
+from ...question import Question
+from ..models.command import ensure_model
+
+
+@asks_about_jobs
+def recommend(
+    question: Question,
+    aim: Annotated[str, typer.Option(help="wait, slowdown or success.")] = "wait",
+    longest_wait: Annotated[float, typer.Option(help="The share by which it may get worse.")] = 0.25,
+    large_jobs: Annotated[float, typer.Option(help="Likewise for the widest twentieth's mean wait.")] = 0.5,
+    allow_kills: Annotated[bool, typer.Option("--allow-kills", help="Also try limits that kill.")] = False,
+    no_calibrate: Annotated[bool, typer.Option("--no-calibrate", help="Replay on the nominal machine.")] = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster.")] = None,
+    save: Annotated[str | None, typer.Option(metavar="NAME", help="Keep the winner as a scenario.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Search for the best settings on earlier weeks, and judge them on later ones. Run it again to resume."""
+    from ....core.services.whatif import saved, search
+    from ....core.services.whatif.recommendation import BEST, STOCK, recommendation
+    from ....core.services.whatif.replays import ReplayScope
+    from ....core.simulate.search.goal import Goal
+    from ..whatif.text import trust
+    from . import text as words
+
+    centre, viewer, chosen = question.asking
+    if chosen.user or chosen.account or chosen.partition or chosen.domain:
+        raise InputError("Settings hold for a whole cluster. Choose with --cluster, --since and --until only.")
+    wanted = search.Search(Goal(aim, longest_wait, large_jobs, allow_kills), ReplayScope.of(chosen, not no_calibrate))
+    note_unknown_names(question)
+    ensure_model(centre)
+    with progress_bar() as progress:
+        search.run(centre, viewer, wanted, progress, scheduler)
+    found = recommendation(centre, viewer, wanted)
+    assert found
+    if save:
+        saved.save_scenario(centre, viewer, save, found.later[BEST].settings)
+    if found.later[BEST].fit.grade == "poor" and not no_calibrate:
+        note(trust(found.later[BEST].fit))
+    if as_json:
+        each = {
+            name: {"settings": asdict(own.settings), "scenario": asdict(own.scenario)}
+            | {"change": found.change(name)._asdict(), "clearly_better": found.is_clearly_better(name)}
+            | {"broken_guards": found.broken_guards(name)}
+            | dict(zip(("configuration", "needs_plugins"), words.to_adopt(found, name)[1:], strict=True))
+            for name, own in found.later.items()
+        }
+        whole = {"verdict": words.headline(found), "baseline": asdict(found.later[BEST].baseline)}
+        say_json(each.pop(BEST) | whole | {"stock_slurm": each.pop(STOCK), "others": each})
+        return
+    say(words.headline(found), "bold")
+    say(words.gains(found, centre.zone()) + "\n")
+    say_words(words.later_table(found))
+    for name in (BEST, STOCK):
+        settings, lines, plugins = words.to_adopt(found, name)
+        say(f"\n{name}", "underline")
+        say("\n".join([settings, *plugins, *(f"  {line}" for line in lines)]))

@@ -1,0 +1,1 @@
+"""A scenario beside the centre's own policy."""

@@ -1,0 +1,101 @@
+"""A scenario beside its baseline."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ....core.jobs.units import say_duration
+from ....core.services.whatif.simulation import Timelines
+from ....core.simulate.calibration.goodness import Fit
+from ....core.simulate.scenario.results import WAIT_BANDS, Figures
+from ...ui.escaping import chart_text
+from ...ui.style import ChartStyle, duration_axis, figure
+
+_TIMELINE_ROWS = {"yaxis": (0.66, 1), "yaxis2": (0.26, 0.6), "yaxis3": (0, 0.2)}
+
+
+def wait_bands_chart(columns: Mapping[str, Figures], look: ChartStyle) -> go.Figure:
+    bars = [
+        go.Bar(
+            x=list(WAIT_BANDS),
+            y=list(figures.wait_bands.values()),
+            name=chart_text(name, 28),
+            marker=look.side(position, len(columns)),
+            texttemplate="%{y:.0%}" if len(columns) < 4 else None,
+            textposition="outside",
+            cliponaxis=False,
+            hovertemplate="%{y:.1%} wait %{x}",
+        )
+        for position, (name, figures) in enumerate(columns.items())
+    ]
+    return figure(bars, 290, yaxis={"tickformat": ".0%", "title": "Share of jobs"}, xaxis_title="Wait")
+
+
+def timelines_chart(timelines: Timelines, names: tuple[str, str], look: ChartStyle) -> go.Figure:
+    """Both machines on one scale, above both queues."""
+    steps: dict[str, Any] = {"x": look.wall(timelines.grid.edges_ts[:-1]), "mode": "lines"}
+    labels, colours = timelines.classes.labels, look.colours(timelines.classes.labels)
+    stacks = [
+        go.Scatter(
+            **steps,
+            y=values.astype(np.float32),
+            yaxis=axis,
+            stackgroup=axis,
+            name=chart_text(label, 28),
+            legendgroup=str(code),
+            showlegend=axis == "y",
+            fillcolor=colours[code],
+            line={"width": 0, "shape": "hv", "color": colours[code]},
+            hovertemplate="%{y:,.0f} CPUs on %{x|%e %b %H:%M}",
+        )
+        for axis, in_use in zip(("y", "y2"), timelines.cpus_in_use, strict=True)
+        for code, (label, values) in enumerate(zip(labels, in_use, strict=True))
+    ]
+    queues = [
+        go.Scatter(
+            **steps,
+            y=waiting.astype(np.float32),
+            yaxis="y3",
+            name=f"Waiting: {chart_text(name, 28)}",
+            line={"color": colour, "width": 1.4, "dash": dash},
+            hovertemplate="%{y:,.0f} on %{x|%e %b %H:%M}",
+        )
+        for name, waiting, colour, dash in zip(
+            names, timelines.jobs_waiting, (look.ink, look.accent), ("dot", "solid"), strict=True
+        )
+    ]
+    titles = [*(f"CPUs: {chart_text(name, 20)}" for name in names), "Waiting"]
+    axes: dict[str, Any] = {
+        name: {"domain": domain, "title": title, "rangemode": "tozero", "nticks": 4}
+        for (name, domain), title in zip(_TIMELINE_ROWS.items(), titles, strict=True)
+    }
+    axes["yaxis2"]["matches"] = "y"
+    margin = {"t": 56 + 20 * (len(labels) // 4)}
+    return figure([*stacks, *queues], 600, **axes, xaxis={"type": "date", "anchor": "y3"}, margin=margin)
+
+
+def weekly_line(weeks: pd.DataFrame, column: str, name: str, look: ChartStyle, **stroke: Any) -> go.Scatter:
+    """A duration or a share, for each week."""
+    is_duration = column.endswith("_s")
+    return go.Scatter(
+        x=look.wall(weeks["start_ts"]),
+        y=weeks[column],
+        name=chart_text(name, 28),
+        mode="lines+markers",
+        marker_size=5,
+        line=stroke,
+        text=weeks[column].map(say_duration) if is_duration else None,
+        hovertemplate=("%{text}" if is_duration else "%{y:.1%}") + " in the week from %{x|%e %b %Y}",
+    )
+
+
+def fit_chart(fit: Fit, look: ChartStyle) -> go.Figure:
+    lines = [
+        weekly_line(fit.weeks, "recorded_s", "Recorded", look, color=look.ink, dash="dot", width=1.5),
+        weekly_line(fit.weeks, "replayed_s", "Replayed as requested", look, color=look.accent, width=2),
+    ]
+    wait_axis = duration_axis(fit.weeks[["recorded_s", "replayed_s"]].max(axis=None), False, "Mean wait")
+    return figure(lines, 320, yaxis=wait_axis | {"rangemode": "tozero"}, xaxis_type="date")

@@ -1,0 +1,172 @@
+"""Choosing a scenario, or making one. Each control's key is the scenario's field, so a scenario is a link."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from ....core.services.whatif import saved
+from ....core.services.whatif.replays import baseline_of
+from ....core.services.whatif.saved import CUSTOM, IDEAL, THREE_COLUMNS
+from ....core.simulate.scenario.settings import LIMIT_RULES, MEMORY_RULES, QUANTILES, RANGES, SCOPE_FIELDS, Scenario
+from ....core.simulate.textbook.backfill import BACKFILLS
+from ....core.simulate.textbook.orders import ORDERS
+from ...ui.escaping import markdown
+from ...ui.saving import delete_button, save_as
+from ...ui.session import PageContext
+
+_BOUND: dict[str, Any] = {"bind": "query-params"}
+_CHOICES: dict[str, Mapping[Any, str]] = {
+    "limits": LIMIT_RULES,
+    "quantile": {own: f"{own:.0%} end sooner" if own else "Automatic" for own in (None, *QUANTILES)},
+    "order": {name: order.label for name, order in ORDERS.items()},
+    "backfill": BACKFILLS,
+    "memory": MEMORY_RULES,
+}
+
+
+def scenario_form(visit: PageContext, start: Scenario) -> Scenario:
+    """The address holds only what differs from `start`."""
+    form = _Form(start)
+    with st.container(border=True, gap="xsmall"):
+        time_limits, queue, machine, whom = st.columns([1.2, 1, 1, 1], gap="medium")
+        with time_limits:
+            _time_limits(form)
+        with queue:
+            form.select("order", "Queue order")
+            form.select("backfill", "Backfilling")
+            form.number("guard_h", "Go first after (hours)", 12, "Guards against starvation.")
+        with machine:
+            form.select("memory", "Memory")
+            form.number("capacity", "Machine size (times)", 0.1)
+            form.number("load", "Load (times)", 0.1, "Repeats or leaves out evenly spread jobs.")
+        for field in (field for field in SCOPE_FIELDS if len(visit.inventory.values[field]) > 1):
+            label, values = f"Limit rules for {field}", visit.inventory.values[field]
+            form.values[f"for_{field}"] = whom.multiselect(
+                label,
+                values,
+                [v for v in getattr(start, f"for_{field}") if v in values],
+                key=f"for_{field}",
+                placeholder="All",
+                select_all=False,
+                **_BOUND,
+            )
+    return Scenario(**form.values, weights=start.weights if form.values["order"] == start.order else ())
+
+
+class _Form:
+    def __init__(self, defaults: Scenario) -> None:
+        self._defaults = defaults
+        self.values: dict[str, Any] = {}
+
+    def select(self, field: str, label: str) -> Any:
+        options = _CHOICES[field]
+        default = list(options).index(getattr(self._defaults, field))
+        self.values[field] = st.selectbox(label, options, default, options.__getitem__, key=field, **_BOUND)
+        return self.values[field]
+
+    def number(self, field: str, label: str, step: float, explanation: str | None = None) -> None:
+        bounds_and_default: tuple[Any, ...] = *RANGES[field], getattr(self._defaults, field), float(step)
+        self.values[field] = st.number_input(
+            label,
+            *bounds_and_default,
+            format="%g",
+            key=field,
+            help=explanation,
+            placeholder="Never",
+            **_BOUND,
+        )
+
+    def toggle(self, field: str, label: str, explanation: str) -> bool:
+        self.values[field] = st.toggle(label, getattr(self._defaults, field), key=field, help=explanation, **_BOUND)
+        return bool(self.values[field])
+
+
+def _time_limits(form: _Form) -> None:
+    match form.select("limits", "Time limits"):
+        case "predicted":
+            form.select("quantile", "Prediction")
+            if not form.toggle("hard", "Kill at it", "Otherwise the scheduler only plans with it."):
+                form.toggle("stepwise", "Extend step by step", "Otherwise the request is restored at the start.")
+        case "scaled":
+            form.number("factor", "Times the request", 0.25)
+        case "capped":
+            form.number("cap_h", "At most (hours)", 6)
+        case "grace":
+            form.number("grace_min", "Grace (minutes)", 15)
+    if form.toggle("raise_timeouts", "Raise likely timeouts", "Up to the partition's maximum."):
+        chance, factor = st.columns(2, gap="xsmall")
+        with chance:
+            form.number("raise_above", "From a chance of", 0.05)
+        with factor:
+            form.number("raise_factor", "By a factor of", 0.25)
+
+
+_ASSUMPTION = "saved_share"
+_START = "from"  # the scenario that a custom one adjusts
+
+
+def pick_scenario(visit: PageContext, named: dict[str, Scenario]) -> tuple[str, Scenario]:
+    names = [*(name for name in named if name != IDEAL), CUSTOM]
+    picked = st.pills(
+        "Scenario",
+        names,
+        default=names[0],
+        required=True,
+        format_func=markdown,
+        key="scenario",
+        bind="query-params",
+        label_visibility="collapsed",
+    )
+    if picked == CUSTOM:
+        return CUSTOM, scenario_form(visit, named.get(st.query_params.get(_START, ""), baseline_of(visit.centre)))
+    st.query_params.pop(_START, None)
+    return picked or names[0], named[picked or names[0]]
+
+
+def others_beside(named: dict[str, Scenario], name: str) -> dict[str, Scenario]:
+    """The scenarios that get a column of their own."""
+    others = st.multiselect(
+        "Compare with",
+        [other for other in named if other != name],
+        key="beside",
+        bind="query-params",
+        placeholder="Compare with…",
+        label_visibility="collapsed",
+        select_all=False,
+        max_selections=4,
+        width=260,
+    )
+    return {other: named[other] for other in [IDEAL] * (name == THREE_COLUMNS) + others}
+
+
+def assumed(scenario: Scenario) -> Scenario:
+    """With the reader's assumption about saved timeouts, if they have made one."""
+    share = st.number_input(
+        "Assume that this percentage of them is saved",
+        0,
+        100,
+        None,
+        5,
+        key=_ASSUMPTION,
+        bind="query-params",
+        placeholder="As in the reruns" if scenario.saved_share is None else f"{scenario.saved_share * 100:.0f}",
+        width=290,
+    )
+    return scenario if share is None else replace(scenario, saved_share=share / 100)
+
+
+def adjust_button(name: str) -> None:
+    def adjust() -> None:
+        st.query_params[_START], st.session_state["scenario"] = name, CUSTOM
+
+    st.button("Adjust", icon=":material/tune:", on_click=adjust)
+
+
+def save_button(visit: PageContext, name: str, scenario: Scenario) -> None:
+    """Save a scenario of one's own, or delete a saved one."""
+    if name == CUSTOM:
+        save_as("scenario", lambda typed: saved.save_scenario(visit.centre, visit.viewer, typed, scenario), "scenario")
+    elif name not in saved.built_in_scenarios(visit.centre):
+        delete_button("scenario", lambda: saved.save_scenario(visit.centre, visit.viewer, name, None))

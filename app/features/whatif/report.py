@@ -1,0 +1,48 @@
+"""A scenario beside its baseline."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ....core.access.viewer import Viewer
+from ....core.jobs.classes import CLASS_LABELS
+from ....core.jobs.filters import JobFilter
+from ....core.runtime.centre import Centre
+from ....core.services.usage import inventory
+from ....core.services.whatif import replays, simulation
+from ....core.services.whatif.simulation import WhatIf
+from ....core.simulate.scenario.results import Figures
+from ...ui.cells import in_words
+from ...ui.report import Section, html
+from ...ui.style import ChartStyle
+from ..compare.charts import paired_outcomes
+from . import text as words
+from .charts import fit_chart, timelines_chart, wait_bands_chart
+from .text import POOL_COLUMNS, describe, later_trust, pools_table, trust
+
+
+def scenario_report(
+    centre: Centre, viewer: Viewer, chosen: JobFilter, name: str, result: WhatIf, columns: Mapping[str, Figures]
+) -> str:
+    """`columns` has the baseline, the scenario, and any others that stand beside them."""
+    look, field = ChartStyle(False, centre.zone()), inventory.default_class(centre, viewer, chosen.cluster)
+    tally = pd.DataFrame([figures.outcomes for figures in columns.values()])
+    opening = [describe(result.settings, result.baseline_settings), words.certainty(result)]
+    saved = [words.savings(result)] if result.scenario.jobs_saved_at_most else []
+    winners = [
+        in_words(simulation.winners(result, by), {"label": label, **words.WINNER_COLUMNS})
+        for by, label in ((field, CLASS_LABELS[field]), ("size", "CPUs"))
+    ]
+    later = later_trust(replays.later_fit(centre, viewer, result.stage))
+    pools = in_words(pools_table(result), POOL_COLUMNS)
+    timelines = timelines_chart(simulation.timelines(result, field), (words.BASELINE, "Scenario"), look)
+    sections = [
+        Section("", [*opening, trust(result.fit), words.figures_table(columns), *saved]),
+        Section("How jobs end", [paired_outcomes(tally, list(columns), look)]),
+        Section("How long they wait", [wait_bands_chart(columns, look)]),
+        Section("Who wins and who loses", [*winners, words.WINNER_NOTE]),
+        Section("The machine and its queue", [timelines]),
+        Section("How far to trust it", [fit_chart(result.fit, look), later, pools]),
+        Section("Method", [words.METHOD, " ".join(words.notes(result, look.zone))]),
+    ]
+    return html(centre, viewer, chosen, f"What if: {name}", words.headline(result), sections)

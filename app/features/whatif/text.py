@@ -1,0 +1,241 @@
+"""A scenario in words: what it changes, its result, and how closely its replay follows the record."""
+
+from collections.abc import Callable, Mapping
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from ....core.jobs.clock import HOUR_S, MINUTE_S, say_period
+from ....core.jobs.units import known, ratio, say_amount, say_count, say_duration, say_share
+from ....core.services.whatif.simulation import WhatIf, usable_share
+from ....core.simulate.calibration.goodness import Fit
+from ....core.simulate.scenario.effects import NOTICED_S, Change
+from ....core.simulate.scenario.results import Figures
+from ....core.simulate.scenario.settings import SCOPE_FIELDS, Scenario
+from ....core.simulate.textbook.backfill import BACKFILLS
+from ....core.simulate.textbook.orders import ORDERS
+from ...ui.cells import NOTHING, say_signed
+
+BASELINE = "As requested"
+METHOD = (
+    "Both sides are replays of the recorded jobs, with the sizes and runtimes that they had: once under the centre's "
+    "own policy and the requested limits, and once under the scenario. Users are taken to submit the same jobs at "
+    "the same times. Every prediction comes from a model that knew only jobs that had ended before. The machine is "
+    "calibrated to the record through its downtime, its caps and its usable share in each week. Intervals are 95% "
+    "ones, from resampling runs of weeks; they show how much the result depends on the weeks, not how right the "
+    "replay is."
+)
+WINNER_COLUMNS = {
+    "jobs": "Jobs",
+    "wait_before_s": "Mean wait before",
+    "wait_after_s": "After",
+    "sooner_share": "Start sooner",
+    "later_share": "Start later",
+    "success_rate_before": "Success before",
+    "success_rate_after": "Success after",
+    "killed": "Killed",
+    "saved": "Saved",
+}
+WINNER_NOTE = f"Sooner and later mean by more than {say_duration(NOTICED_S)}."
+_NOTABLY_LONGER = 1.25
+
+
+def _success(figures: Figures) -> str:
+    ends = (say_share(share, 1) for share in (figures.success_rate_at_least, figures.success_rate_at_most))
+    return say_share(figures.success_rate, 1) + (" ({} to {})".format(*ends) if figures.jobs_saved_at_most else "")
+
+
+FIGURE_ROWS: dict[str, Callable[[Figures], str]] = {
+    "Success rate": _success,
+    "Jobs newly killed": lambda f: f"{f.jobs_killed:,}",
+    "Jobs saved": lambda f: f"{f.jobs_saved:,} (0 to {f.jobs_saved_at_most:,})" if f.jobs_saved_at_most else "0",
+    "Mean wait": lambda f: say_duration(f.mean_wait_s),
+    "Median wait": lambda f: say_duration(f.median_wait_s),
+    "95th percentile of waits": lambda f: say_duration(f.p95_wait_s),
+    "Longest wait": lambda f: say_duration(f.max_wait_s),
+    "Mean turnaround": lambda f: say_duration(f.mean_turnaround_s),
+    "Bounded slowdown": lambda f: f"{f.bounded_slowdown:,.2f}",
+    "Makespan": lambda f: say_duration(f.makespan_s),
+    "Utilization": lambda f: say_share(f.utilization, 1),
+    "Backfilled": lambda f: say_share(f.backfilled_share),
+    "CPU hours lost": lambda f: say_amount(f.lost_cpu_hours),
+}
+
+
+def figures_table(columns: Mapping[str, Figures]) -> pd.DataFrame:
+    rows = [(label, *map(words, columns.values())) for label, words in FIGURE_ROWS.items()]
+    return pd.DataFrame(rows, columns=["Simulated", *columns])
+
+
+def say_change(change: Change, points: bool = False) -> str:
+    """Such as `−12% (−18% to −5%)`."""
+
+    def signed(share: float) -> str:
+        return say_signed(share, f"{abs(share) * 100:.1f}" if points else f"{abs(share):,.0%}")
+
+    if not known(change.value):
+        return NOTHING
+    interval = f" ({signed(change.lower)} to {signed(change.upper)})" if change.lower < change.upper else ""
+    return signed(change.value) + (" points" if points else "") + interval
+
+
+def headline(result: WhatIf) -> str:
+    before, after = result.baseline, result.scenario
+    change = after.mean_wait_s / before.mean_wait_s - 1 if before.mean_wait_s else float(after.mean_wait_s > 0)
+    if abs(change) < 0.005:
+        wait = f"The mean wait stays at {say_duration(before.mean_wait_s)}"
+    else:
+        by = f" by {abs(change):,.0%}" if before.mean_wait_s else ""
+        waits = f"from {say_duration(before.mean_wait_s)} to {say_duration(after.mean_wait_s)}"
+        wait = f"The mean wait {'falls' if change < 0 else 'rises'}{by}, {waits}"
+    killed = f"{say_count(after.jobs_killed, 'job')} that completed would be killed"
+    fates = f"{wait}, but {killed}." if after.jobs_killed else f"{wait}, and no job is killed."
+    if after.max_wait_s > _NOTABLY_LONGER * before.max_wait_s + HOUR_S:
+        fates += f" The longest wait grows from {say_duration(before.max_wait_s)} to {say_duration(after.max_wait_s)}."
+    if not after.jobs_saved_at_most:
+        return fates
+    at_most = say_count(after.jobs_saved_at_most, "timeout")
+    if not after.jobs_saved:
+        return f"{fates} Up to {at_most} could complete."
+    return f"{fates} About {after.jobs_saved:,} more jobs would complete, of {at_most} that could."
+
+
+def certainty(result: WhatIf) -> str:
+    """How far the change holds over the weeks, and the most that limits could do."""
+    change, outcomes = result.changes.mean_wait, result.baseline.outcomes
+    if not known(change.lower):
+        found = "There are too few weeks to tell how steady that is."
+    elif change.lower == change.upper:
+        found = ""
+    else:
+        found = f"Over the weeks, the change in mean wait is {say_change(change)}"
+        found += "." if change.is_clear else ": no clear change."
+    ceiling = ratio(outcomes["timeout"], sum(outcomes.values()))
+    if not known(ceiling):
+        return found
+    most = f"{ceiling * 100:.1f} points, which is all {say_count(outcomes['timeout'], 'timeout')}"
+    return f"{found} No time limit could add more to the success rate than {most}.".strip()
+
+
+def savings(result: WhatIf) -> str:
+    """Where the number of saved jobs comes from."""
+    reruns, assumed = result.reruns, result.settings.saved_share
+    evidence = (
+        f"Of {say_count(reruns.longer, 'timeout')} that users ran again with a longer limit, "
+        f"{say_share(len(reruns.needed) / reruns.longer)} then completed in the added time"
+        if reruns.tell
+        else f"Only {say_count(reruns.longer, 'timeout')} were run again with a longer limit, too few to go by"
+    )
+    basis = "" if reruns.tell else ", so none counts as saved"
+    basis = basis if assumed is None else f"; here {assumed:.0%} are assumed to be saved"
+    return (
+        f"Accounting cannot tell how much longer a timeout needed. {evidence}{basis}. Checkpoint chains "
+        f"({say_count(len(reruns.chained), 'timeout')}) are never saved. In the replay each takes all its added time."
+    )
+
+
+def notes(result: WhatIf, zone: ZoneInfo) -> list[str]:
+    replayed = f"{say_count(result.baseline.jobs, 'attempt')}, {say_period(result.period, zone)}"
+    found = [f"Both sides replay {replayed}, so even the baseline can differ from the record."]
+    found += [
+        f"Of the machine's jobs, {len(ids):,} are not replayed ({why}), such as {ids[0]}."
+        for why, ids in result.left_out.items()
+    ]
+    if result.without_prediction:
+        found.append(f"Too early to be predicted, so left as asked: {say_count(result.without_prediction, 'job')}.")
+    if cut := result.scenario.jobs_cut_short:
+        found.append(f"Cut short, and still counted as completed since they fill any limit: {say_count(cut, 'job')}.")
+    if result.settings.memory != "requested" and all(np.isinf(p.resources.capacity[0, 3]) for p in result.pools):
+        found.append("Memory holds no job back here: nodes are taken whole, or no node list gives their memory.")
+    return found
+
+
+def _limits(scenario: Scenario) -> list[str]:
+    bound = "median" if scenario.predicted_quantile == 0.5 else f"{scenario.predicted_quantile:.0%} bound"
+    then = "extend it step by step up to the request" if scenario.stepwise else "restore the request at the start"
+    rules = {
+        "predicted": f"kill jobs at the predicted {bound}"
+        if scenario.hard
+        else f"plan with the predicted {bound} and {then}",
+        "scaled": f"give {scenario.factor:g} times the requested time",
+        "capped": f"cap limits at {say_duration(scenario.cap_h * HOUR_S)}",
+        "grace": f"let jobs overrun by {say_duration(scenario.grace_min * MINUTE_S)}",
+        "actual": "plan with the actual runtimes, which nobody knows in advance",
+    }
+    raised = (
+        f"give {scenario.raise_factor:g} times the time where a timeout is {scenario.raise_above:.0%} likely or more"
+    )
+    memory = {"used": "give only the memory that was used", "predicted": "give only the predicted memory"}
+    found = (raised if scenario.raise_timeouts else None, rules.get(scenario.limits), memory.get(scenario.memory))
+    return [rule for rule in found if rule]
+
+
+def _formula(scenario: Scenario) -> str:
+    if scenario.order != "formula" or not scenario.weights:
+        return ""
+    return " (lowest seconds^{:g} × CPUs^{:g} + {:g} × submit time first)".format(*scenario.weights)
+
+
+def describe(scenario: Scenario, baseline: Scenario) -> str:
+    """What the scenario changes."""
+    parts = _limits(scenario)
+    scope = [f"{f} {' or '.join(values)}" for f in SCOPE_FIELDS if (values := getattr(scenario, f"for_{f}"))]
+    if parts and scope:
+        parts[-1] += f", for {' and '.join(scope)}"
+    changed = {
+        "order": f"order the queue by “{ORDERS[scenario.order].label}”{_formula(scenario)}",
+        "guard_h": f"let a job go first after {say_duration((scenario.guard_h or 0) * HOUR_S)} of waiting",
+        "backfill": f"backfill by “{BACKFILLS[scenario.backfill]}”",
+        "capacity": f"have {scenario.capacity:.0%} of the machine",
+        "load": f"have {scenario.load:.0%} of the jobs",
+    }
+    parts += [words for name, words in changed.items() if getattr(scenario, name) != getattr(baseline, name)]
+    sentence = "; ".join(parts) or "change nothing"
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+POOL_COLUMNS = {
+    "label": "Pool",
+    "cpus": "CPUs",
+    "nodes": "Nodes are",
+    "usable_share": "Usable",
+    "outages": "Outages",
+    "capped": "Users with a cap",
+}
+
+
+def _errors(fit: Fit) -> str:
+    means = f"{say_duration(fit.replayed_mean_wait_s)} against {say_duration(fit.recorded_mean_wait_s)} recorded"
+    error = f" ({say_signed(fit.error, f'{abs(fit.error):.0%}')})" if known(fit.error) else ""
+    weekly = f", and the weekly correlation is {fit.weekly_correlation:.2f}" if known(fit.weekly_correlation) else ""
+    return f"the replayed mean wait is {means}{error}{weekly}"
+
+
+def trust(fit: Fit) -> str:
+    if fit.grade == "unknown":
+        return "Too few waits are recorded to check the replay against."
+    caution = " Take the direction of a change as a hint, and do not quote its size." if fit.grade == "poor" else ""
+    few = "" if known(fit.weekly_correlation) else " There are too few weeks for a better grade than fair."
+    return f"The replay's fit to the record is {fit.grade}: for the whole machine, {_errors(fit)}.{few}{caution}"
+
+
+def later_trust(fit: Fit | None) -> str:
+    if fit is None or fit.grade == "unknown":
+        return "There are too few weeks to test the calibration on some that it has not seen."
+    return f"Calibrated on the earlier weeks alone, on the last {len(fit.weeks)} {_errors(fit)}."
+
+
+def pools_table(result: WhatIf) -> pd.DataFrame:
+    rows = [
+        (
+            pool.label,
+            pool.resources.most_cpus,
+            "taken whole" if pool.resources.node_cpus > 1 else "shared",
+            usable_share(pool),
+            len(pool.resources.outages),
+            int(np.isfinite(pool.resources.user_caps).any(axis=1).sum()),
+        )
+        for pool in result.pools
+    ]
+    return pd.DataFrame(rows, columns=list(POOL_COLUMNS))

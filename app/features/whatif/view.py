@@ -1,0 +1,78 @@
+"""What lies behind a scenario's figures."""
+
+from collections.abc import Callable
+
+import pandas as pd
+import streamlit as st
+
+from ....core.jobs.classes import CLASS_LABELS
+from ....core.jobs.units import known
+from ....core.services.whatif import replays, simulation
+from ....core.services.whatif.simulation import WhatIf
+from ...ui.escaping import markdown
+from ...ui.frame import choice, class_choice, nothing
+from ...ui.links import plain_chart
+from ...ui.session import PageContext
+from ...ui.tables import download, table
+from ..compare.charts import pairs_chart
+from . import text as words
+from .charts import fit_chart, timelines_chart
+from .text import POOL_COLUMNS, later_trust, pools_table, trust
+
+_SIDES = words.BASELINE, "Scenario"
+
+
+def _winners(visit: PageContext, result: WhatIf) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        by_size = choice("Group by", {False: "Class", True: "Size"}, "sizes")
+        field = "size" if by_size else class_choice(visit, "Class", "by")
+    rows = simulation.winners(result, field)
+    pairs = {"mean_wait_s": ["wait_before_s", "wait_after_s"]}
+    if known(result.baseline.success_rate):
+        pairs["success_rate"] = ["success_rate_before", "success_rate_after"]
+    for column, (measure, names) in zip(st.columns(len(pairs)), pairs.items(), strict=True):
+        sides = [(side, rows[name].tolist()) for side, name in zip(_SIDES, names, strict=True)]
+        with column:
+            plain_chart(pairs_chart(rows["label"].tolist(), sides, measure, visit.look), "Both replays, by class")
+    table(rows, {"label": CLASS_LABELS.get(field, "CPUs"), **words.WINNER_COLUMNS}, "winners-and-losers", visit.zone)
+    st.caption(words.WINNER_NOTE)
+
+
+def _timelines(visit: PageContext, result: WhatIf) -> None:
+    timelines = simulation.timelines(result, class_choice(visit, "Colour by", "colour"))
+    plain_chart(timelines_chart(timelines, _SIDES, visit.look), "CPUs in use and jobs waiting, in both replays")
+
+
+def _trust(visit: PageContext, result: WhatIf) -> None:
+    st.markdown(markdown(trust(result.fit)))
+    if len(result.fit.weeks):
+        plain_chart(fit_chart(result.fit, visit.look), "Recorded and replayed mean wait, by week")
+    table(pools_table(result), POOL_COLUMNS, "calibrated-machine", visit.zone)
+    with st.spinner("Testing the calibration on weeks that it has not seen"):
+        st.markdown(later_trust(replays.later_fit(visit.centre, visit.viewer, result.stage)))
+
+
+def _single_jobs(visit: PageContext, result: WhatIf) -> None:
+    after = result.scenario_jobs
+    named = {
+        "Completed, and would be killed": after["job_id"][after["killed"]].tolist(),
+        "Fill any limit, and would be cut short": after["job_id"][after["cut_short"]].tolist(),
+        "Timed out, and could be saved": after["job_id"][after["savable"]].tolist(),
+        **{f"Not replayed: {reason}": ids for reason, ids in result.left_out.items()},
+    }
+    rows = [(what, len(ids), ", ".join(map(str, ids[:4]))) for what, ids in named.items() if ids]
+    if not rows:
+        nothing("Every job was replayed, and each keeps its outcome.")
+        return
+    labels = {"what": "Jobs that", "jobs": "Number", "examples": "Such as"}
+    table(pd.DataFrame(rows, columns=list(labels)), labels, "jobs-affected", visit.zone)
+    every = [pd.DataFrame({"job_id": ids, "what": what}) for what, ids in named.items() if ids]
+    download("job-ids", lambda: every, "Every id as CSV")
+
+
+TABS: dict[str, Callable[[PageContext, WhatIf], None]] = {
+    "Winners and losers": _winners,
+    "Timelines": _timelines,
+    "Trust": _trust,
+    "Jobs affected": _single_jobs,
+}

@@ -1,0 +1,78 @@
+"""The one filter bar. Its values hold across pages and are part of the address."""
+
+import math
+from datetime import date, timedelta
+from zoneinfo import ZoneInfo
+
+import streamlit as st
+
+from ...core.jobs.clock import day_end_ts, day_of, day_start_ts
+from ...core.jobs.filters import JobFilter
+from ...core.jobs.periods import Period
+from ...core.services.usage.inventory import Inventory
+
+_FIELDS = {
+    "cluster": "clusters",
+    "partition": "partitions",
+    "domain": "domains",
+    "account": "accounts",
+    "user": "users",
+}
+_PRESET_DAYS = (7, 30, 90, 365)
+
+
+def filter_bar(known: Inventory, zone: ZoneInfo) -> JobFilter:
+    """Fields with a single value are left out, since they could filter nothing."""
+    offered = [field for field in _FIELDS if field in known.varied and known.values[field]]
+    dates, *columns = st.columns([1.45, *[1] * max(len(offered), 4)], gap="xsmall")
+    with dates:
+        chosen = JobFilter().during(_dates(known.span, zone)) if known.span else JobFilter()
+    for column, field in zip(columns, offered, strict=False):
+        values = column.multiselect(
+            field.capitalize(),
+            known.values[field],
+            key=field,
+            bind="query-params",
+            persist_state="session",
+            placeholder=f"All {_FIELDS[field]}",
+            label_visibility="collapsed",
+            select_all=False,
+        )
+        chosen = chosen.narrowed(field, tuple(values))
+    return chosen
+
+
+def _dates(span: Period, zone: ZoneInfo) -> Period:
+    first, last = whole = day_of(span.start_ts, zone), day_of(span.end_ts - 1, zone)
+    # Someone who has chosen no dates keeps seeing all data as it grows.
+    if st.session_state.get("_whole_dates", whole) == st.session_state.get("dates") != whole:
+        st.session_state["dates"] = whole
+    st.session_state["_whole_dates"] = whole
+    presets: dict[str, tuple[date, date]] = {"All data": whole}
+    for days in (days for days in _PRESET_DAYS if days <= (last - first).days):
+        presets[f"Last {days} days of data"] = (last - timedelta(days - 1), last)
+    picked = st.date_input(
+        "Dates",
+        whole,
+        min_value=date(1969, 1, 1),
+        max_value=date(2200, 1, 1),
+        format="YYYY-MM-DD",
+        key="dates",
+        bind="query-params",
+        persist_state="session",
+        label_visibility="collapsed",
+        quick_select_options=presets,
+    )
+    since, until = [*list(picked), *whole[len(picked) :]]  # while a range is being picked, it has no end
+    return Period(
+        -math.inf if since == first else day_start_ts(since, zone),
+        math.inf if until == last else day_end_ts(until, zone),
+    )
+
+
+def clear_filters() -> None:
+    """For a button's `on_click`."""
+    for field in _FIELDS:
+        st.session_state[field] = []
+    if whole := st.session_state.get("_whole_dates"):
+        st.session_state["dates"] = whole

@@ -1,0 +1,86 @@
+"""The pages, and the ways between them."""
+
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from ...core.access.viewer import Role, Viewer
+from .drill import parameters_of
+from .session import ROOT, page_context
+
+_PAGES = {
+    "Centre": {
+        "overview": ("Overview", "dashboard"),
+        "occupancy": ("Occupancy", "view_timeline"),
+        "outcomes": ("Outcomes", "task_alt"),
+        "survival": ("Survival", "trending_down"),
+    },
+    "Jobs": {"jobs": ("Find a job", "search"), "advice": ("Advice", "lightbulb")},
+    "Decide": {"what_if": ("What if", "alt_route"), "compare": ("Compare", "compare_arrows")},
+    "Manage": {"data": ("Data", "database"), "models": ("Models", "model_training"), "agent": ("Agent", "smart_toy")},
+}
+_LEAST_ROLES = {"what_if": Role.MANAGER, "models": Role.MANAGER, "agent": Role.MANAGER, "data": Role.ADMIN}
+_UNFILTERED = {"advice", "data", "models", "agent"}
+_CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "autoScale2d"]}
+
+
+def page(name: str) -> StreamlitPage:
+    title, icon = next(group[name] for group in _PAGES.values() if name in group)
+    return st.Page(
+        ROOT / "pages" / f"{name}.py",
+        title=title,
+        icon=f":material/{icon}:",
+        url_path=name.replace("_", "-"),
+        default=name == "overview",
+    )
+
+
+def is_filtered(shown: StreamlitPage) -> bool:
+    """Whether the filter bar has a say on this page. It has none over a single job."""
+    return shown.url_path not in _UNFILTERED and not (shown.url_path == "jobs" and st.query_params.get("job"))
+
+
+def _may_open(viewer: Viewer, name: str) -> bool:
+    return viewer.role >= _LEAST_ROLES.get(name, Role.USER)
+
+
+def navigation(viewer: Viewer) -> StreamlitPage:
+    groups = {group: [page(name) for name in names if _may_open(viewer, name)] for group, names in _PAGES.items()}
+    return st.navigation({group: pages for group, pages in groups.items() if pages})
+
+
+def no_navigation() -> None:
+    """Before signing in, a link to any page must not end in Streamlit's "page not found"."""
+    st.navigation([page(name) for names in _PAGES.values() for name in names], position="hidden")
+
+
+def link(name: str, label: str, query: str = "", icon: str = "arrow_forward") -> None:
+    """A link to a page, if the visitor may open it. The filter bar keeps its values."""
+    if _may_open(page_context().viewer, name):
+        st.page_link(page(name), label=label, icon=f":material/{icon}:", query_params=parameters_of(query))
+
+
+def open_jobs(query: str) -> None:
+    """Go to the list of jobs, or to the one job, that a query from `drill` names."""
+    st.switch_page(page("jobs"), query_params=parameters_of(query))
+
+
+def plain_chart(figure: go.Figure, alt: str) -> None:
+    st.plotly_chart(figure, alt=alt, config=_CHART_CONFIG)
+
+
+def chart(figure: go.Figure, alt: str, key: str, selecting: bool = False) -> dict[str, list[object]] | None:
+    """A chart whose points open their jobs. With `selecting`, returns the box that was dragged.
+
+    A point's query is the first of its `customdata`, or else its trace's `meta`.
+    """
+    modes = ("points", "box") if selecting else ("points",)
+    event = st.plotly_chart(figure, key=key, alt=alt, on_select="rerun", selection_mode=modes, config=_CHART_CONFIG)  # type: ignore[call-overload]
+    if boxes := event["selection"]["box"]:
+        return dict(boxes[0])
+    for point in event["selection"]["points"][:1]:
+        own = point.get("customdata")
+        query = own[0] if isinstance(own, list) else figure.data[point["curve_number"]].meta
+        if isinstance(query, str):
+            open_jobs(query)
+    return None

@@ -1,1 +1,0 @@
-"""Results in words, for pages, commands and reports alike. All of it is plain text."""

@@ -1,0 +1,1 @@
+"""Who is asking, what they may see, and whose names are erased."""

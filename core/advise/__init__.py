@@ -1,0 +1,1 @@
+"""Job scripts, and what to request in them."""

@@ -1,0 +1,1 @@
+"""Two periods, or two groups of jobs, compared like for like."""

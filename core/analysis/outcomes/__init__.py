@@ -1,0 +1,1 @@
+"""How jobs end, and how their requests compare with their use."""

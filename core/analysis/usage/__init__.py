@@ -1,0 +1,1 @@
+"""Hours used, capacity, and the periods that the data covers."""

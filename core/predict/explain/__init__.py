@@ -1,0 +1,1 @@
+"""Why the model predicts what it does for one job."""

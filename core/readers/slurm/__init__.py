@@ -1,0 +1,1 @@
+"""What Slurm's commands print, other than sacct's tables."""

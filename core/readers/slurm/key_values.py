@@ -1,0 +1,47 @@
+"""Slurm's `Key=Value` output: `scontrol show job`, `node` and `partition`, and jobcomp logs."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ..lines import line_blocks
+
+_MAX_LINES_A_RECORD = 1000
+_FIRST_KEYS = ("JobId=", "NodeName=", "PartitionName=")
+_MULTILINE_KEYS = {"JobName", "Name", "AdminComment"}
+_KEY = re.compile(r"(?:^|\s)([A-Z][\w/:]*)=")
+
+
+def first_key(head: str) -> str | None:
+    """`JobId`, `NodeName` or `PartitionName`, if the text is made of such records."""
+    found = re.search(r"^(JobId|NodeName|PartitionName)=\S", head[:4000], re.MULTILINE)
+    return found[1] if found and len(_KEY.findall(head[:4000])) > 3 else None
+
+
+def key_value_records(blocks: Iterable[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each record with its first line's number. A value runs up to the next key."""
+    first, lines = 0, list[str]()
+    for block in line_blocks(blocks):
+        for number, line in enumerate(block.text.to_pylist(), block.first_number):
+            if line.startswith(_FIRST_KEYS) or _is_another_job(line, lines):
+                if lines:
+                    yield first, _pairs(lines)
+                first, lines = number, [line]
+            elif 0 < len(lines) < _MAX_LINES_A_RECORD:
+                lines.append(line)
+    if lines:
+        yield first, _pairs(lines)
+
+
+def _is_another_job(line: str, record: list[str]) -> bool:
+    """A jobcomp line that lost its beginning must not pass for the rest of the one above."""
+    has_state = " JobState=" in line and not line[0].isspace()
+    return has_state and any("JobState=" in above for above in record)
+
+
+def _pairs(lines: list[str]) -> dict[str, str]:
+    _, *parts = _KEY.split("\n".join(lines))
+    # The first mention counts: a later one is part of some free text.
+    return {
+        key: (value if key in _MULTILINE_KEYS else value.partition("\n")[0]).strip()
+        for key, value in reversed(list(zip(parts[::2], parts[1::2], strict=True)))
+    }

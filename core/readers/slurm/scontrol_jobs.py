@@ -1,0 +1,68 @@
+"""`scontrol show job` and jobcomp's text log: jobs without steps."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from ..reading import Batch, Form, Problem, Reading, ReadOptions, Rows, Text, rows_of_records
+from ..table.job_ids import job_id_of
+from ..table.records import batches_of
+from .key_values import first_key, key_value_records
+
+_RECORDS_A_BATCH = 50_000
+
+# sacct's field, and its keys in scontrol and in jobcomp.
+_JOB_KEYS = {
+    "JobName": ("JobName", "Name"),
+    "Cluster": ("Cluster",),
+    "Account": ("Account",),
+    "Partition": ("Partition",),
+    "QOS": ("QOS",),
+    "Reservation": ("Reservation", "ReservationName"),
+    "State": ("JobState",),
+    "ExitCode": ("ExitCode",),
+    "DerivedExitCode": ("DerivedExitCode",),
+    "Submit": ("SubmitTime",),
+    "Eligible": ("EligibleTime",),
+    "Start": ("StartTime",),
+    "End": ("EndTime",),
+    "Elapsed": ("RunTime",),
+    "NNodes": ("NumNodes", "NodeCnt"),
+    "NCPUS": ("NumCPUs", "ProcCnt"),
+    "ReqTRES": ("ReqTRES",),
+    "AllocTRES": ("AllocTRES", "TRES", "Tres"),
+    "NodeList": ("NodeList",),
+    "WorkDir": ("WorkDir",),
+    "AdminComment": ("AdminComment",),
+}
+
+
+def _read(text: Text, options: ReadOptions, reading: Reading) -> Iterator[Batch]:
+    return batches_of(_rows(text.blocks), options, reading)
+
+
+def _rows(blocks: Iterable[str]) -> Iterator[Rows]:
+    records = key_value_records(blocks)
+    while batch := list(islice(records, _RECORDS_A_BATCH)):
+        jobs = {line: _job(pairs) for line, pairs in batch if "JobId" in pairs}
+        others = [Problem(n, True, "it is not a job", str(p)) for n, p in batch if n not in jobs]
+        yield rows_of_records(list(jobs.values()), np.array(list(jobs), np.int64), others)
+
+
+def _job(pairs: dict[str, str]) -> dict[str, str]:
+    row = {field: pairs[key] for field, keys in _JOB_KEYS.items() for key in keys if key in pairs}
+    id_parts = ("JobId", "ArrayJobId", "ArrayTaskId", "HetJobId", "HetJobOffset")
+    row["JobID"], row["JobIDRaw"] = job_id_of(*map(pairs.get, id_parts)), pairs["JobId"]
+    row["User"], _, uid = pairs.get("UserId", "").partition("(")
+    row["UID"], row["Group"] = uid.rstrip(")"), pairs.get("GroupId", "").partition("(")[0]
+    limit = pairs.get("TimeLimit", "")
+    row["TimelimitRaw" if limit.isdigit() else "Timelimit"] = limit
+    if row.get("State") == "PENDING":
+        row["Reason"] = pairs.get("Reason", "")
+        if "RunTime" not in pairs:  # jobcomp logs an attempt after it is back in the queue
+            row["State"] = "REQUEUED"
+    return row
+
+
+FORM = Form("scontrol or jobcomp jobs", lambda head, _: first_key(head) == "JobId", _read, rank=3)

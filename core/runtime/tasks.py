@@ -1,0 +1,58 @@
+"""Long work runs in a niced process of its own, so that pages stay quick and a reload loses nothing."""
+
+import fcntl
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from ..access.viewer import Role, Viewer
+from ..store import tasks
+from ..store.files import file_lock, is_locked
+from ..store.tasks import Task
+from .centre import Centre
+
+
+def _alive_lock(centre: Centre, kind: str) -> Path:
+    return centre.home / "locks" / f"task-{kind}"
+
+
+def _place(centre: Centre) -> str:
+    """A task's lock and files are in one home, whichever others share its database."""
+    return "" if centre.database.is_sqlite else f"{socket.gethostname()}:{centre.home}"
+
+
+def log_file(centre: Centre) -> Path:
+    return centre.home / "tasks.log"
+
+
+def start_task(centre: Centre, viewer: Viewer, kind: str, arguments: dict[str, Any]) -> bool:
+    """Start a task of a kind that `worker` knows. False if one of that kind is running."""
+    viewer.require(Role.ADMIN)
+    with file_lock(centre.home / "locks" / "tasks"), _alive_lock(centre, kind).open("a") as alive:
+        try:
+            fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        task_id = tasks.create_task(centre.database, kind, arguments, _place(centre))
+        command = [sys.executable, "-P", "-m", "jobfate.core.services.worker", str(centre.home), str(task_id)]
+        with log_file(centre).open("a") as log:
+            # The worker inherits the lock, so it is held for exactly as long as the worker lives.
+            worker = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[alive.fileno()]
+            )
+    threading.Thread(target=worker.wait, daemon=True).start()
+    return True
+
+
+def latest_task(centre: Centre, kind: str) -> Task | None:
+    """The newest task of a kind. One whose process has died is marked as failed."""
+    with file_lock(centre.home / "locks" / "tasks"):
+        task = tasks.latest_task(centre.database, kind=kind, home=_place(centre))
+        if task and task.state == "running" and not is_locked(_alive_lock(centre, kind)):
+            message = "It was interrupted, and changed nothing. Start it again."
+            tasks.update_task(centre.database, task.id, state="failed", message=message)
+            return tasks.latest_task(centre.database, kind=kind, home=_place(centre))
+    return task

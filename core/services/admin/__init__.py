@@ -1,0 +1,1 @@
+"""Looking after a home: backups, domain rules, tokens, erasure and monitoring."""

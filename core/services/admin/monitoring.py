@@ -1,0 +1,59 @@
+"""The figures that a site's alerting watches."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...access.viewer import Role, Viewer
+from ...analysis.findings.rules import TOPICS
+from ...jobs.filters import JobFilter
+from ...runtime.centre import Centre
+from ...store import catalog
+from ..agent import record
+from ..models import training
+from ..usage import overview
+from ..usage.overview import RECENT_S
+
+
+class Reading(NamedTuple):
+    name: str
+    meaning: str
+    labels: dict[str, str]
+    value: float
+
+
+def readings(centre: Centre, viewer: Viewer) -> Iterator[Reading]:
+    viewer.require(Role.MANAGER)
+    now_ts = time.time()
+    with centre.database.connect() as connection:
+        synced_ts = catalog.load_clusters(connection)["synced_until_ts"].dropna()
+    for cluster, until_ts in synced_ts.items():
+        yield Reading("last_sync_age_seconds", "Since the last sync.", {"cluster": cluster}, now_ts - until_ts)
+    for agent in record.health(centre, viewer):
+        labels = {"cluster": agent.cluster}
+        yield Reading("agent_cycle_age_seconds", "Since the agent's last cycle.", labels, agent.age_s)
+        yield Reading("agent_stopped", "1 if the agent is stopped.", labels, float(bool(agent.stopped)))
+    if facts := training.trained(centre):
+        yield Reading("model_age_seconds", "Since the model was trained.", {}, now_ts - facts.trained_ts)
+    for cluster, span in centre.data(viewer).spans.items():
+        yield Reading("data_age_seconds", "Since the newest record.", {"cluster": cluster}, now_ts - span.end_ts)
+        yield from _recent(centre, viewer, JobFilter((cluster,), since_ts=span.end_ts - RECENT_S))
+
+
+def _recent(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Iterator[Reading]:
+    found, labels, when = (
+        overview.summary(centre, viewer, chosen),
+        {"cluster": chosen.cluster[0]},
+        "in the last 30 days",
+    )
+    yield Reading("success_ratio", f"The success rate {when} of data.", labels, found.success_rate)
+    yield Reading("utilization_ratio", f"Of the CPUs, {when} of data.", labels, found.utilization.share)
+    yield Reading("median_wait_seconds", f"Of the jobs {when} of data.", labels, found.median_wait_s)
+    for outcome, jobs in found.outcomes.items():
+        yield Reading("jobs", f"Jobs {when} of data.", labels | {"outcome": outcome}, jobs)
+    topics = Counter(finding.topic for finding in overview.attention(centre, viewer, chosen))
+    for topic in TOPICS:
+        yield Reading(
+            "open_findings", f"What needs attention {when} of data.", labels | {"topic": topic}, topics[topic]
+        )

@@ -1,0 +1,1 @@
+"""Getting data in: imports, uploads, sync and the demo."""

@@ -1,0 +1,49 @@
+"""Builds the demo in a home of its own."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from ...access.viewer import OPERATOR
+from ...demo.site import CLUSTER, DOMAIN_RULES, POLICY_CHANGE, POLICY_CHANGE_TS, ZONE
+from ...errors import InputError
+from ...readers.reading import ReadOptions
+from ...runtime.centre import DEMO_MARKER, Centre, Progress, ensure_home, no_progress
+from ...store import catalog
+from ...store.files import file_lock
+from .importing import import_file
+
+_FINISHED = "The jobs in this home are synthetic. Delete the folder to have them made again.\n"
+
+
+def open_demo(home: Path, progress: Progress = no_progress, scale: float = 1) -> Centre:
+    """The demo that belongs to a home, made first if need be. It never touches the home's data."""
+    home = ensure_home(home)
+    folder = home / "demo"
+    marker = folder / DEMO_MARKER
+    with file_lock(home / "locks" / "demo"):
+        if marker.exists() and marker.read_text():
+            return Centre(folder)
+        if marker.exists():  # its making was interrupted
+            shutil.rmtree(folder)
+        elif folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds something else. Choose another home with --home.")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        marker.touch()
+        centre = Centre(folder)
+        _fill(centre, progress, scale)
+        marker.write_text(_FINISHED)
+        return centre
+
+
+def _fill(centre: Centre, progress: Progress, scale: float) -> None:
+    from ...demo.export import write_exports
+
+    progress(None, "Scheduling six months of synthetic jobs")
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in write_exports(Path(scratch), scale=scale):
+            options = ReadOptions(cluster=CLUSTER, timezone=ZONE, slurm_version="25.11")
+            import_file(centre, OPERATOR, path, options, progress)
+    with centre.database.change() as connection:
+        catalog.replace_rules(connection, DOMAIN_RULES)
+        catalog.save_change_date(connection, POLICY_CHANGE, POLICY_CHANGE_TS)

@@ -1,0 +1,1 @@
+"""Questions about single jobs: finding them, why they ended, and what to request next."""

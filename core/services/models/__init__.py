@@ -1,0 +1,1 @@
+"""Training the model, judging it, and predicting with it."""

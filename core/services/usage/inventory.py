@@ -1,0 +1,134 @@
+"""What data there is: its clusters, its coverage and its quality."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...access.viewer import Role, Viewer
+from ...analysis.outcomes.quality import QUALITY_COLUMNS, quality_warnings
+from ...analysis.usage.coverage import Basis
+from ...analysis.usage.intervals import Grid
+from ...errors import InputError
+from ...jobs.arrays import Ints, floats
+from ...jobs.filters import CLASS_FIELDS, JobFilter
+from ...jobs.machine import RESOURCE_LABELS, Resource
+from ...jobs.periods import Period, outside
+from ...jobs.units import say_share
+from ...runtime.cache import cached, cached_per_viewer
+from ...runtime.centre import Centre
+from ...store import catalog
+from .utilization import utilization
+
+_COVERAGE_BINS = 400
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What the filter bar offers."""
+
+    attempts: int
+    span: Period | None
+    values: dict[str, list[str]]  # of each field that can be filtered by
+    varied: list[str]  # the fields that tell jobs apart, though the viewer may not know their values
+    has_rules: bool
+    has_nodes: bool  # by name
+    resources: list[Resource]  # that jobs are recorded to have held
+
+
+@dataclass(frozen=True)
+class ClusterCoverage:
+    cluster: str
+    covered: list[Period]
+    uncovered: list[Period]
+    corrected: bool
+    grid: Grid
+    jobs_ended: Ints  # in each bin
+    slurm_version: str | None
+
+
+@cached_per_viewer
+def inventory(centre: Centre, viewer: Viewer) -> Inventory:
+    data = centre.data(viewer)
+    values = {field: data.values(field) for field in CLASS_FIELDS}
+    span, resources = data.window(JobFilter()), _resources(centre, viewer)
+    varied = [field for field in CLASS_FIELDS if len(data.jobs[field].cat.categories) > 1]
+    return Inventory(len(data.jobs), span, values, varied, bool(data.rules), bool(data.placement.hosts), resources)
+
+
+@cached
+def _resources(centre: Centre, viewer: Viewer) -> list[Resource]:
+    return [r for r in RESOURCE_LABELS if r == "cpus" or (centre.data(viewer).jobs[r] > 0).any()]
+
+
+@cached
+def default_class(centre: Centre, viewer: Viewer, cluster: tuple[str, ...]) -> str:
+    """The field to compare by until someone chooses another."""
+    data = centre.data(viewer)
+    return "domain" if data.rules else data.informative_class(cluster)
+
+
+@cached
+def matches(centre: Centre, viewer: Viewer, chosen: JobFilter) -> bool:
+    return bool(chosen.present(centre.data(viewer).jobs).any())
+
+
+def unknown_names(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[str]:
+    """Warnings, since a misspelt name would otherwise just give an empty answer."""
+    data = centre.data(viewer)
+    return [
+        f"No job has the {field} {name!r}." if viewer.sees_all else f"No job that you may see has such a {field}."
+        for field in CLASS_FIELDS
+        if (names := getattr(chosen, field))
+        for name in sorted(set(names) - set(data.values(field)))
+    ]
+
+
+@cached
+def coverage(centre: Centre, viewer: Viewer) -> list[ClusterCoverage]:
+    data = centre.data(viewer)
+    with centre.database.connect() as connection:
+        recorded, clusters = catalog.load_coverage(connection), catalog.load_clusters(connection)
+    corrected = set(recorded.loc[recorded["basis"].isin([Basis.CONFIRMED, Basis.EXCLUDED]), "cluster"])
+    found = []
+    for cluster, span in data.spans.items():
+        covered = data.coverage[cluster]
+        span = Period(min([span, *covered]).start_ts, max(p.end_ts for p in [span, *covered]))
+        grid, end_ts = (Grid.over(span, _COVERAGE_BINS), data.load(JobFilter((cluster,)), ["end_ts"])["end_ts"])
+        ended, _ = np.histogram(floats(end_ts.dropna()), grid.bins, span)
+        gaps = [gap for gap in outside(covered, span) if gap.length_s > 1]
+        version = clusters["slurm_version"].dropna().get(cluster)
+        found.append(ClusterCoverage(cluster, covered, gaps, cluster in corrected, grid, ended, version))
+    return found
+
+
+def correct_coverage(centre: Centre, viewer: Viewer, cluster: str, period: Period, complete: bool) -> None:
+    """Record that the data does, or does not, hold every job of a period."""
+    viewer.require(Role.ADMIN)
+    if period.length_s <= 0:
+        raise InputError("The period must end after it begins.")
+    said, unsaid = (Basis.CONFIRMED, Basis.EXCLUDED) if complete else (Basis.EXCLUDED, Basis.CONFIRMED)
+    with centre.database.change() as connection:
+        rows = catalog.load_coverage(connection).query("cluster == @cluster and basis == @unsaid")
+        kept = [part for old in map(Period, rows["start_ts"], rows["end_ts"]) for part in outside([period], old)]
+        catalog.replace_coverage(connection, cluster, unsaid, kept)
+        catalog.add_coverage(connection, cluster, said, [period])
+
+
+def reset_coverage(centre: Centre, viewer: Viewer, cluster: str) -> None:
+    """Go back to what was inferred or synced."""
+    viewer.require(Role.ADMIN)
+    with centre.database.change() as connection:
+        for basis in (Basis.CONFIRMED, Basis.EXCLUDED):
+            catalog.replace_coverage(connection, cluster, basis, [])
+
+
+@cached
+def quality(centre: Centre, viewer: Viewer, cluster: str) -> list[str]:
+    chosen = JobFilter((cluster,))
+    warnings = quality_warnings(centre.data(viewer).load(chosen, QUALITY_COLUMNS))
+    if (use := utilization(centre, viewer, chosen, "cpus")).share > 1.001:
+        warnings.append(
+            f"Jobs hold {say_share(use.share)} of the capacity ({use.source}). Import a current "
+            "node list, or set the capacity in the settings."
+        )
+    return warnings

@@ -1,0 +1,117 @@
+"""The headline figures, against the period before, and what needs attention."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...access.viewer import Viewer
+from ...analysis.findings import rules
+from ...analysis.findings.rules import Finding
+from ...analysis.outcomes import rates
+from ...analysis.usage.totals import USAGE_COLUMNS, hours_used
+from ...jobs.clock import DAY_S
+from ...jobs.filters import JobFilter
+from ...jobs.outcomes import LOST, among
+from ...jobs.periods import Period, within
+from ...runtime.cache import TwoThreads, cached
+from ...runtime.centre import Centre
+from . import occupancy, outcomes
+from .utilization import Utilization, utilization
+
+RECENT_S = 30 * DAY_S
+
+_LEAST_COVERED_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """NaN stands for what the data cannot tell."""
+
+    jobs: int
+    attempts: int
+    success_rate: float
+    outcomes: dict[str, int]
+    cpu_hours: float
+    lost_cpu_hours: float
+    median_wait_s: float
+    utilization: Utilization
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two periods of the same length, one right after the other."""
+
+    recent: Period
+    now: Summary
+    before: Summary
+
+
+@cached
+def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
+    """Jobs count in the period in which they ended; hours count in the period they were used."""
+    data = centre.data(viewer)
+    counted = data.load(chosen, rates.FATE_COLUMNS)
+    present = data.load_present(chosen, [*USAGE_COLUMNS, "outcome"])
+    cpu_hours = hours_used(present, chosen.window, "cpus")
+    measured = not len(present) or bool((present["cpus"] + present["used_s"]).notna().any())
+    by_outcome = counted["outcome"][counted["is_last"]].value_counts(sort=False)
+    return Summary(
+        jobs=int(by_outcome.sum()),
+        attempts=len(counted),
+        success_rate=rates.success_rate(counted),
+        outcomes={str(name): int(count) for name, count in by_outcome.items()},
+        cpu_hours=float(np.nansum(cpu_hours)) if measured else math.nan,
+        lost_cpu_hours=float(np.nansum(cpu_hours[among(present["outcome"], LOST)])) if measured else math.nan,
+        median_wait_s=median_wait_s(centre, viewer, chosen),
+        utilization=utilization(centre, viewer, chosen, "cpus"),
+    )
+
+
+def median_wait_s(centre: Centre, viewer: Viewer, chosen: JobFilter) -> float:
+    """A job that still runs has had its wait, so it counts."""
+    wait_s = centre.data(viewer).load(chosen, ["wait_s"])["wait_s"].to_numpy()
+    wait_s = wait_s[~np.isnan(wait_s)]
+    return float(np.median(wait_s)) if len(wait_s) else math.nan
+
+
+def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Comparison | None:
+    """The chosen period against the one before it. None if the data does not cover that.
+
+    With no dates chosen, there is nothing before, so the data's last 30 days are taken.
+    """
+    data = centre.data(viewer)
+    covered = [period for cluster in data.clusters(chosen) for period in data.coverage[cluster]]
+    if not (window := data.window(chosen)) or not covered:
+        return None
+    if math.isinf(chosen.since_ts):
+        length_s = min(RECENT_S, (window.end_ts - min(covered).start_ts) / 2)
+        window = Period(window.end_ts - length_s // DAY_S * DAY_S, window.end_ts)
+    before = Period(window.start_ts - window.length_s, window.start_ts)
+    covered_s = sum(period.length_s for period in within(covered, before))
+    if before.length_s <= 0 or covered_s < _LEAST_COVERED_SHARE * before.length_s:
+        return None
+    now, earlier = (summary(centre, viewer, chosen.during(period)) for period in (window, before))
+    return Comparison(window, now, earlier)
+
+
+@cached
+def attention(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]:
+    """What staff should look at, weightiest first."""
+    asking, zone = (centre, viewer, chosen), centre.zone()
+    with TwoThreads() as threads:
+        nodes, gaps = threads.begin(outcomes.suspect_nodes, *asking), threads.begin(occupancy.idle_gaps, *asking)
+        efficiency = threads.begin(outcomes.efficiency, *asking, "partition")
+        limits, bursts = threads.begin(outcomes.limit_use, *asking), threads.begin(outcomes.bursts, *asking)
+        losses = threads.begin(outcomes.losses, *asking, "user")
+    whole = summary(*asking)
+    found = [
+        *rules.of_losses(losses.result(), whole.cpu_hours),
+        *rules.of_bursts(bursts.result(), whole.success_rate, zone),
+        *rules.of_gaps(gaps.result(), whole.cpu_hours, zone),
+        *rules.of_limits(limits.result()),
+        *rules.of_nodes(nodes.result()),
+        *rules.of_efficiency(efficiency.result()[1]),
+        *rules.of_overload(whole.utilization.share, whole.utilization.source),
+    ]
+    return sorted(found, key=lambda finding: -finding.weight)

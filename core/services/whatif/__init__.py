@@ -1,0 +1,1 @@
+"""Replaying the workload under other settings, and searching for the best."""

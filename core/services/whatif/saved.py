@@ -1,0 +1,75 @@
+"""Scenarios and change dates that have a name."""
+
+from dataclasses import asdict, replace
+
+from ...access.viewer import Role, Viewer
+from ...errors import InputError
+from ...runtime.centre import Centre
+from ...simulate.scenario.settings import Scenario
+from ...store import catalog
+from .replays import baseline_of
+
+CUSTOM = "Custom"
+THREE_COLUMNS = "Requested, actual, predicted"
+IDEAL = "Actual runtimes"
+
+_LONGEST_NAME = 60
+
+
+def built_in_scenarios(centre: Centre) -> dict[str, Scenario]:
+    own = baseline_of(centre)
+    return {
+        "Raise likely timeouts, plan softly": replace(own, limits="predicted", raise_timeouts=True),
+        THREE_COLUMNS: replace(own, limits="predicted"),
+        "Shortest predicted first": replace(own, limits="predicted", order="spt", guard_h=72.0),
+        "Cap at 24 hours": replace(own, limits="capped", cap_h=24.0),
+        IDEAL: replace(own, limits="actual"),
+    }
+
+
+def saved_scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:
+    viewer.require(Role.MANAGER)
+    with centre.database.connect() as connection:
+        stored = {name: Scenario(**settings) for name, settings in catalog.load_scenarios(connection).items()}
+    return {name: own for name, own in stored.items() if not (viewer.pseudonyms and own.for_account)}
+
+
+def scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:
+    return built_in_scenarios(centre) | saved_scenarios(centre, viewer)
+
+
+def scenario_named(centre: Centre, viewer: Viewer, name: str) -> Scenario:
+    if name not in (known := scenarios(centre, viewer)):
+        raise InputError(f"There is no scenario {name!r}. Choose from: {'; '.join(known)}.")
+    return known[name]
+
+
+def save_scenario(centre: Centre, viewer: Viewer, name: str, scenario: Scenario | None) -> None:
+    """Keep a scenario under a name, or delete it with None."""
+    viewer.require(Role.MANAGER)
+    if (name := _checked(name)) in {*built_in_scenarios(centre), CUSTOM}:
+        raise InputError(f"{name!r} is a built-in scenario. Choose another name.")
+    if scenario and scenario.for_account and viewer.pseudonyms:
+        raise InputError("A scenario for some accounts needs their real names. Switch the pseudonyms off.")
+    with centre.database.connect() as connection:
+        catalog.save_scenario(connection, name, asdict(scenario) if scenario else None)
+
+
+def change_dates(centre: Centre) -> dict[str, float]:
+    """The latest first."""
+    with centre.database.connect() as connection:
+        return catalog.load_change_dates(connection)
+
+
+def save_change_date(centre: Centre, viewer: Viewer, name: str, change_ts: float | None) -> None:
+    """Keep a date under a name, or delete it with None."""
+    viewer.require(Role.MANAGER)
+    with centre.database.connect() as connection:
+        catalog.save_change_date(connection, _checked(name), change_ts)
+
+
+def _checked(name: str) -> str:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+        raise InputError(f"Give a name of 1 to {_LONGEST_NAME} printable characters.")
+    return name

@@ -1,0 +1,164 @@
+"""Runs a search on the earlier weeks, a step at a time, keeping each step."""
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...access.viewer import OPERATOR, Role, Viewer
+from ...errors import InputError, JobfateError
+from ...jobs.clock import WEEK_S, day_of, day_start_ts
+from ...jobs.periods import Period
+from ...runtime.centre import Centre, Progress, no_progress
+from ...runtime.tasks import start_task
+from ...simulate.calibration.goodness import SEEN_SHARE
+from ...simulate.run import records_of
+from ...simulate.scenario.effects import FEWEST_WEEKS
+from ...simulate.scenario.limits import apply_limits
+from ...simulate.scenario.settings import QUANTILES, Scenario
+from ...simulate.search import policy
+from ...simulate.search.candidates import candidates, guards_h
+from ...simulate.search.formula import learn_formula
+from ...simulate.search.goal import Goal, Judge, Score, SearchData, quantile_column
+from ...simulate.search.workers import judging
+from ...store.files import file_lock
+from ...store.searches import load_search, save_search
+from . import replays
+from .replays import RECENT_ATTEMPTS, ReplayScope
+
+_CANDIDATES_A_STEP = 24
+_FEWEST_JOBS = 300
+
+
+class StoppedError(JobfateError):
+    """Someone stopped the search. What it had done is kept."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """All that tells one search from another."""
+
+    goal: Goal
+    stage: ReplayScope
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Search":
+        cluster, window, calibrate = document["stage"]
+        return cls(Goal(**document["goal"]), ReplayScope(tuple(cluster), Period(*map(float, window)), calibrate))
+
+    def as_json(self) -> dict[str, Any]:
+        stage = [self.stage.cluster, list(map(str, self.stage.window)), self.stage.calibrate]
+        return {"goal": asdict(self.goal), "stage": stage}
+
+    def path(self, centre: Centre) -> Path:
+        key = repr((self.as_json(), replays.baseline_of(centre), centre.database.version().identity))
+        return centre.home / "searches" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+
+
+def start(centre: Centre, viewer: Viewer, search: Search) -> None:
+    """In the background."""
+    viewer.require(Role.MANAGER)
+    _periods(centre, search.stage)
+    start_task(centre, OPERATOR, "search", search.as_json())
+
+
+def stop(centre: Centre, viewer: Viewer) -> None:
+    viewer.require(Role.MANAGER)
+    (centre.home / "locks" / "stop-search").touch()
+
+
+def _periods(centre: Centre, stage: ReplayScope) -> tuple[Period, Period]:
+    """The weeks to choose on, and those with the last 30% of the jobs. Each has at most about RECENT_ATTEMPTS."""
+    jobs = centre.data(OPERATOR).load_present(stage.jobs, ["submit_ts", "started"])
+    submit_ts = np.sort(jobs["submit_ts"][jobs["started"] & (jobs["submit_ts"] >= stage.window.start_ts)])
+    if len(submit_ts) < _FEWEST_JOBS or submit_ts[-1] - submit_ts[0] < FEWEST_WEEKS * WEEK_S:
+        raise InputError(
+            f"A search needs {FEWEST_WEEKS} weeks and {_FEWEST_JOBS} jobs that ran. Import a longer period."
+        )
+    split = max(int(SEEN_SHARE * len(submit_ts)), len(submit_ts) - RECENT_ATTEMPTS)
+    zone = centre.zone()
+    first_ts, split_ts = (
+        day_start_ts(day_of(submit_ts[at], zone), zone) for at in (max(split - RECENT_ATTEMPTS, 0), split)
+    )
+    if np.searchsorted(submit_ts, split_ts) < _FEWEST_JOBS / 2:
+        raise InputError("Nearly all jobs came in the last days, so there is nothing earlier to choose on.")
+    return Period(max(first_ts, stage.window.start_ts), split_ts), Period(
+        split_ts, min(submit_ts[-1] + 1, stage.window.end_ts)
+    )
+
+
+def _ground(centre: Centre, stage: ReplayScope) -> SearchData:
+    plain = replays.workload(centre, OPERATOR, stage)
+    each = {
+        q: replays.with_predictions(centre, OPERATOR, plain, Scenario("predicted", quantile=q)).jobs for q in QUANTILES
+    }
+    jobs = each[QUANTILES[0]].assign(**{quantile_column(q): own["predicted_s"] for q, own in each.items()})
+    # It may go to other machines, which need no names.
+    jobs = jobs.drop(columns=["job_id", "user", "account", "group"])
+    return SearchData(replace(plain, jobs=jobs, left_out={}), replays.reruns(centre, OPERATOR, stage))
+
+
+def run(
+    centre: Centre, viewer: Viewer, search: Search, progress: Progress = no_progress, scheduler: str | None = None
+) -> None:
+    """Go on from where this search stopped. A finished one begins anew only if there are new jobs."""
+    viewer.require(Role.MANAGER)
+    path, stop_file = search.path(centre), centre.home / "locks" / "stop-search"
+    with file_lock(centre.home / "locks" / "search", partial(progress, None, "Waiting for another search")):
+        stop_file.unlink(missing_ok=True)
+        state, jobs_version = load_search(path), centre.data(OPERATOR).jobs_version
+        if state and state["is_done"] and state["jobs_version"] == jobs_version:
+            return
+        if not state or state["is_done"]:
+            periods = dict(zip(("earlier", "later"), _periods(centre, search.stage), strict=True))
+            state = periods | {"jobs_version": jobs_version, "is_done": False, "beliefs": [], "tried": []}
+
+        def keep(done: float | None, message: str) -> None:
+            save_search(path, state)
+            progress(done, message)
+            if stop_file.exists():
+                raise StoppedError("The search was stopped. Start it again to go on from there.")
+
+        progress(0, "Calibrating the earlier weeks")
+        ground = _ground(centre, replace(search.stage, window=Period(*state["earlier"])))
+        with judging(ground, scheduler or centre.settings.dask_scheduler) as judge:
+            _steps(state, ground, search.goal, replays.baseline_of(centre), judge, keep)
+        save_search(path, state | {"is_done": True})
+
+
+def _steps(
+    state: dict[str, Any], ground: SearchData, goal: Goal, today: Scenario, judge: Judge, keep: Progress
+) -> None:
+    longest_s = max(judge([today], None)[0].longest_waits_s)
+    learner = replace(today, limits="predicted", backfill="sjbf", guard_h=guards_h(longest_s)[-1])
+    # A queue order cannot change a success rate, so there it is learned for the waits that longer limits add.
+    order_goal = replace(goal, aim="mean_wait_s") if goal.aim == "success_rate" else goal
+    for number in range(len(state["beliefs"]), policy.ROUNDS):
+        belief = state["beliefs"][-1] if number else policy.FIRST_BELIEF
+        state["beliefs"].append(policy.improved(belief, number, ground, order_goal, (today, learner), judge))
+        keep(0.3 * (number + 1) / policy.ROUNDS, f"Learning a queue policy: round {number + 1} of {policy.ROUNDS}")
+    if "learned" not in state:
+        workload = ground.workload
+        records = records_of(workload, apply_limits(workload.jobs, learner))[max(workload.rows_of_pools, key=len)]
+        formula = learn_formula(records, by_slowdown=goal.aim == "bounded_slowdown")
+        state["learned"] = {"formula": formula, "policy": state["beliefs"][-1][0]}
+        keep(0.35, "Fitted a formula to simulated trials")
+    every = candidates(today, goal, longest_s, state["learned"])
+    while batch := every[len(state["tried"]) :][:_CANDIDATES_A_STEP]:
+        state["tried"] += [(asdict(own), score) for own, score in zip(batch, judge(batch, None), strict=True)]
+        keep(0.35 + 0.65 * len(state["tried"]) / len(every), f"Tried {len(state['tried'])} of {len(every)} settings")
+
+
+def finished(centre: Centre, search: Search) -> tuple[list[tuple[Scenario, Score]], Period, Period] | None:
+    """What was tried, today's settings first, with the earlier and the later period."""
+    if not (state := load_search(search.path(centre))) or not state["is_done"]:
+        return None
+    tried = [(Scenario(**settings), Score(*score)) for settings, score in state["tried"]]
+    return tried, Period(*state["earlier"]), Period(*state["later"])
+
+
+def is_begun(centre: Centre, search: Search) -> bool:
+    return bool((state := load_search(search.path(centre))) and not state["is_done"])

@@ -1,0 +1,1 @@
+"""Fits the replayed machine to the recorded waits, and grades the fit."""

@@ -1,0 +1,1 @@
+"""What a manager can vary, and what that does to the jobs."""

@@ -1,0 +1,101 @@
+"""What a scenario's rules do to each job: what is planned, how long it runs, and how it ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...jobs.arrays import Bools, Floats, floats
+from ...jobs.clock import HOUR_S, MINUTE_S
+from ...jobs.outcomes import among
+from ..workload import NO_LIMIT_S
+from .settings import SCOPE_FIELDS, Scenario
+
+
+@dataclass(frozen=True)
+class Limited:
+    """For each job of a workload."""
+
+    planned_s: Floats
+    planned_running_s: Floats
+    limit_s: Floats
+    run_s: Floats
+    mem_mb: Floats
+    cut: Bools  # stopped by a limit shorter than it asked for
+    extended: Bools  # timed out, and is now given longer
+    starved: Bools  # given less memory than it used
+
+
+def apply_limits(jobs: pd.DataFrame, scenario: Scenario) -> Limited:
+    """A job without a prediction keeps its request.
+
+    Predicted rules read `predicted_s`, `predicted_mem_mb`, `timeout_probability` and `max_limit_s`.
+    """
+    asked_s, run_s = floats(jobs["limit_s"].fillna(NO_LIMIT_S)), floats(jobs["run_s"])
+    pinned = jobs["pinned"].to_numpy()
+    ruled = _in_scope(jobs, scenario) & ~pinned
+    kept_s = np.where(pinned, np.maximum(asked_s - (floats(jobs["used_s"]) - run_s), 1), asked_s)
+    planned_s, limit_s = (np.where(ruled, own_s, kept_s) for own_s in _plan_and_limit(jobs, asked_s, scenario))
+    cut = ruled & (limit_s < asked_s) & (run_s > limit_s) & (scenario.limits != "actual")
+    extended = ruled & (limit_s > asked_s) & among(jobs["outcome"], ["timeout"])
+    mem_mb = np.where(ruled, _memory_mb(jobs, scenario), floats(jobs["req_mem_mb"]))
+    return Limited(
+        planned_s=planned_s,
+        planned_running_s=planned_s if scenario.stepwise or scenario.limits == "grace" else limit_s,
+        limit_s=limit_s,
+        # How much longer a timeout needed is not known, so it takes all that it is given.
+        run_s=np.select([cut, extended], [limit_s, np.maximum(limit_s, run_s)], run_s),
+        mem_mb=np.nan_to_num(mem_mb),
+        cut=cut,
+        extended=extended,
+        starved=(mem_mb < floats(jobs["req_mem_mb"])) & (mem_mb < floats(jobs["peak_mem_mb"])),
+    )
+
+
+def _in_scope(jobs: pd.DataFrame, scenario: Scenario) -> Bools:
+    chosen = np.ones(len(jobs), bool)
+    for field in SCOPE_FIELDS:
+        if values := getattr(scenario, f"for_{field}"):
+            chosen &= jobs[field].isin(values).to_numpy()
+    return chosen
+
+
+def _plan_and_limit(jobs: pd.DataFrame, asked_s: Floats, scenario: Scenario) -> tuple[Floats, Floats]:
+    granted_s = _raised_s(jobs, asked_s, scenario) if scenario.raise_timeouts else asked_s
+    match scenario.limits:
+        case "actual":
+            lengthened = (granted_s > asked_s) & among(jobs["outcome"], ["timeout"])
+            needed_s = np.where(lengthened, granted_s, np.minimum(floats(jobs["run_s"]), asked_s))
+            return needed_s, needed_s
+        case "predicted":
+            planned_s = np.fmin(_whole_minutes(floats(jobs["predicted_s"])), granted_s)
+            return planned_s, np.where(granted_s > asked_s, granted_s, planned_s) if scenario.hard else granted_s
+        case "scaled" if scenario.factor != 1:
+            scaled_s = np.where(jobs["limit_s"].isna(), NO_LIMIT_S, _whole_minutes(granted_s * scenario.factor))
+            return scaled_s, scaled_s
+        case "capped":
+            capped_s = np.minimum(granted_s, scenario.cap_h * HOUR_S)
+            return capped_s, capped_s
+        case "grace":  # as with Slurm's OverTimeLimit, the scheduler does not plan for it
+            return granted_s, granted_s + scenario.grace_min * MINUTE_S
+    return granted_s, granted_s
+
+
+def _raised_s(jobs: pd.DataFrame, asked_s: Floats, scenario: Scenario) -> Floats:
+    raised_s = np.fmin(_whole_minutes(asked_s * scenario.raise_factor), floats(jobs["max_limit_s"]))
+    likely = floats(jobs["timeout_probability"]) >= scenario.raise_above
+    return np.where(likely, np.maximum(raised_s, asked_s), asked_s)
+
+
+def _memory_mb(jobs: pd.DataFrame, scenario: Scenario) -> Floats:
+    """Only where use was measured, and never more than was asked for."""
+    asked_mb, used_mb = floats(jobs["req_mem_mb"]), floats(jobs["peak_mem_mb"])
+    if scenario.memory == "requested":
+        return asked_mb
+    given_mb = used_mb if scenario.memory == "used" else floats(jobs["predicted_mem_mb"])
+    return np.where((given_mb < asked_mb) & (used_mb > 0), given_mb, asked_mb)
+
+
+def _whole_minutes(seconds: Floats) -> Floats:
+    """Slurm rounds limits up to minutes."""
+    return np.maximum(np.ceil(seconds / MINUTE_S), 1) * MINUTE_S

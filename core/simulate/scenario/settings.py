@@ -1,0 +1,103 @@
+"""What a manager can vary."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from ...errors import InputError
+from ...jobs.clock import HOUR_S
+from ..textbook.backfill import BACKFILLS
+from ..textbook.engine import Policy
+from ..textbook.orders import ORDER_ALIASES, ORDERS
+
+LIMIT_RULES = {
+    "requested": "As requested",
+    "predicted": "Predicted",
+    "scaled": "Scaled",
+    "capped": "Capped",
+    "grace": "With a grace period",
+    "actual": "Actual runtime (the ideal)",
+}
+MEMORY_RULES = {"requested": "As requested", "used": "As used (the ideal)", "predicted": "Predicted"}
+QUANTILES = (0.5, 0.9, 0.95)
+SCOPE_FIELDS = ("domain", "partition", "account")
+RANGES = {
+    "factor": (0.01, 100.0),
+    "cap_h": (0.01, 10_000.0),
+    "grace_min": (1.0, 100_000.0),
+    "raise_above": (0.01, 1.0),
+    "raise_factor": (1.0, 100.0),
+    "guard_h": (0.01, 10_000.0),
+    "capacity": (0.25, 10.0),
+    "load": (0.1, 3.0),
+    "saved_share": (0.0, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The defaults are first-come EASY with the requested limits."""
+
+    limits: str = "requested"
+    hard: bool = False  # a predicted limit kills; scaled and capped ones always do
+    stepwise: bool = False  # a soft limit is extended as the job runs, and not restored at its start
+    quantile: float | None = None  # of the predicted runtime
+    factor: float = 0.5
+    cap_h: float = 24.0
+    grace_min: float = 30.0
+    raise_timeouts: bool = False  # before the limit rule applies
+    raise_above: float = 0.25  # the chance of a timeout
+    raise_factor: float = 1.5
+    memory: str = "requested"
+    for_domain: tuple[str, ...] = ()  # whom the rules above apply to; empty is all
+    for_partition: tuple[str, ...] = ()
+    for_account: tuple[str, ...] = ()
+    order: str = "fcfs"
+    weights: tuple[float, ...] = ()  # of a learned order; none takes those of the last search
+    backfill: str = "easy"
+    guard_h: float | None = None
+    capacity: float = 1.0
+    load: float = 1.0
+    saved_share: float | None = None  # of the timeouts that get longer; None goes by the centre's reruns
+
+    def __post_init__(self) -> None:
+        order = ORDER_ALIASES.get(self.order.lower(), self.order.lower())
+        settled: dict[str, object] = {"order": order}
+        settled |= {f"for_{field}": tuple(getattr(self, f"for_{field}")) for field in SCOPE_FIELDS}
+        learned = ORDERS[order].weights if order in ORDERS else 0
+        settled["weights"] = tuple(self.weights) if len(self.weights) == learned else ()
+        if self.limits == "raised":
+            settled |= {"limits": "requested", "raise_timeouts": True}
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+        self._check()
+
+    def _check(self) -> None:
+        choices: dict[str, Collection[object]] = {"limits": LIMIT_RULES, "order": ORDERS, "backfill": BACKFILLS}
+        for name, allowed in {**choices, "memory": MEMORY_RULES, "quantile": (*QUANTILES, None)}.items():
+            if getattr(self, name) not in allowed:
+                known = ", ".join(str(choice) for choice in allowed if choice)
+                raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from {known}.")
+        for name, (least, most) in RANGES.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise InputError(f"{name} must be from {least:g} to {most:g}, not {value:g}.")
+        if self.hard and self.stepwise:
+            raise InputError("A hard limit kills, so it cannot be extended step by step. Choose one of the two.")
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.order, self.backfill, (self.guard_h or math.inf) * HOUR_S, self.weights)
+
+    @property
+    def predicted_quantile(self) -> float:
+        """A plan can be extended, so the median serves; a limit that kills needs a safe bound."""
+        return self.quantile or (QUANTILES[-1] if self.hard else QUANTILES[0])
+
+    @property
+    def needs_predictions(self) -> bool:
+        return "predicted" in {self.limits, self.memory} or self.raise_timeouts
+
+    @property
+    def as_replayed(self) -> "Scenario":
+        """Without the assumption, which changes what is counted and not what runs."""
+        return replace(self, saved_share=None)

@@ -1,0 +1,172 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsRegressor
+
+from jobfate.core.access.viewer import OPERATOR, Role, Viewer
+from jobfate.core.predict.rivals.catalogue import RIVALS
+from jobfate.core.predict.rivals.regressors import on_features
+from jobfate.core.predict.runtime.features import FEATURE_COLUMNS, MISSING, features_of
+from jobfate.core.predict.runtime.folds import TrainingData
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.admin import domains
+from jobfate.core.services.ingest.demo import open_demo
+from jobfate.core.services.models import evaluation, predictions, training
+from tests.support import EVERYTHING, HOUR, T0, import_rows, job, job_numbered, jobs_in, run_jobfate
+
+
+def habits(numbers, usual_s=(600, 7200)):
+    """Two users who submit in turn, an hour apart, and always run about as long."""
+    rng = np.random.default_rng(0)
+    return [
+        job(
+            n + 1,
+            submit=n * HOUR,
+            ran=int(usual_s[n % 2] * rng.uniform(0.9, 1.1)),
+            User=("ada", "bo")[n % 2],
+            JobName="sim",
+        )
+        for n in numbers
+    ]
+
+
+def explained(centre, job_id):
+    return predictions.explain_job(centre, OPERATOR, job_numbered(centre, job_id))
+
+
+@pytest.fixture
+def trained(centre):
+    import_rows(centre, habits(range(200)))
+    training.train(centre, OPERATOR)
+    return centre
+
+
+def test_a_job_enters_the_history_when_it_ends(centre):
+    import_rows(
+        centre,
+        [job(1, ran=3 * HOUR), job(2, submit=HOUR, ran=HOUR // 2), job(3, submit=2 * HOUR), job(4, submit=4 * HOUR)],
+    )
+    features = features_of(jobs_in(centre), np.arange(4))
+    assert features["user.last"].tolist() == [MISSING, MISSING, 0.125, 0.25]
+    assert np.expm1(features["user.count"]).round().tolist() == [0, 0, 1, 3]
+
+
+def test_one_jobs_features_are_those_that_training_gave_it(small_demo):
+    jobs = small_demo.data(OPERATOR).load(EVERYTHING, FEATURE_COLUMNS)
+    some = np.arange(0, len(jobs), 400)
+    singly = pd.concat(features_of(jobs, np.array([position])) for position in some)
+    pd.testing.assert_frame_equal(singly, features_of(jobs, np.arange(len(jobs))).take(some))
+
+
+def test_changing_the_future_changes_no_prediction(trained, tmp_path):
+    cut_ts = T0 + 150 * HOUR
+    other_future = [
+        row if row["End"] < cut_ts else row | {"End": row["End"] + HOUR, "ElapsedRaw": 4 * HOUR, "State": "TIMEOUT"}
+        for row in habits(range(200))
+    ]
+    other = Centre(tmp_path / "other")
+    import_rows(other, other_future)
+    training.train(other, OPERATOR)
+    ours, theirs = (predictions.predicted(centre, OPERATOR) for centre in (trained, other))
+    pd.testing.assert_frame_equal(ours[:151], theirs[:151])
+    assert not ours[151:].equals(theirs[151:])
+
+
+def test_it_learns_each_users_habit_and_says_so(trained):
+    short, long = explained(trained, 199), explained(trained, 200)
+    assert [e.prediction["median_s"] for e in (short, long)] == pytest.approx([600, 7200], rel=0.2)
+    assert long.topics.loc["same_name", "say"] == "your last 5 jobs of this name ran about 2 h"
+    assert short.topics["shap_s"].iloc[0] < 0 < long.topics["shap_s"].iloc[0]
+    assert set(predictions.similar_jobs(trained, Viewer("bo", Role.USER), job_numbered(trained, 200))["user"]) == {"bo"}
+
+
+def test_newcomers_and_tiny_histories_fall_back_and_say_so(trained):
+    import_rows(trained, [job(900, submit=300 * HOUR, User="new", Partition="gpu")])
+    assert [caveat.split()[0] for caveat in explained(trained, 900).caveats] == ["The", "None", "No"]
+    first = explained(trained, 1)
+    assert (first.prediction["median_s"], first.trained_on_jobs) == (4 * HOUR, 0)
+    assert "the prediction is its request" in first.caveats[0]
+    assert len(predictions.predicted(trained, OPERATOR)) == 201
+
+
+def test_shap_adds_up_to_the_prediction_on_the_screen(small_demo):
+    job_id = jobs_in(small_demo)["job_id"].iloc[-50]
+    found = explained(small_demo, job_id)
+    stored = predictions.predicted(small_demo, OPERATOR).iloc[-50]
+    assert found.prediction == pytest.approx(stored.drop("knew").to_dict(), rel=1e-5)
+    assert found.base_s + found.topics["shap_s"].sum() == pytest.approx(found.prediction["expected_s"])
+    assert found.base_curve + found.shap_curves.sum(axis=0) == pytest.approx(found.curve, abs=1e-6)
+
+
+def test_the_model_beats_the_baselines_and_its_bounds_hold(small_demo):
+    found = evaluation.evaluate(small_demo, OPERATOR)
+    scores = found.scores.set_index("model")
+    assert scores["mae_s"].idxmin() == "served"
+    assert 0.85 < scores.loc["served", "p90_coverage_share"] < 0.97
+    assert found.memory["newly_short_share"] <= 0.02
+    assert found.memory["freed_share"] > 0
+
+
+def test_every_rival_can_be_compared(small_demo):
+    scores = evaluation.compare(small_demo, OPERATOR).scores.set_index("model")
+    assert list(scores.index) == list(RIVALS)
+    assert "fault" not in scores
+    learned = scores.drop(["request", "mixed_accounts"])
+    assert (learned["mae_s"] < scores.loc["request", "mae_s"]).all()
+    assert scores.loc["mixed_accounts", "answered_share"] < 1
+    assert len(evaluation.last_comparison(small_demo, OPERATOR).scores) == len(RIVALS)
+
+
+def test_one_entry_brings_a_new_model_to_the_command_which_says_if_it_fails(small_demo, monkeypatch):
+    monkeypatch.setitem(RIVALS, "neighbours", ("Nearest neighbours", on_features(KNeighborsRegressor())))
+    monkeypatch.setitem(RIVALS, "unfit", ("Unfit", on_features(KNeighborsRegressor(0))))
+    done = run_jobfate("evaluate", "--model=neighbours", "--model=unfit", "--json", "--home", small_demo.home)
+    scores = json.loads(done.stdout)["models"]
+    assert scores["neighbours"]["mae_s"] < scores["request"]["mae_s"]
+    assert "Unfit could not be trained" in done.stderr
+
+
+def test_unmapped_accounts_get_their_domain_suggested(tmp_path):
+    centre = open_demo(tmp_path, scale=0.05)
+    truth = {rule.pattern[:-2]: rule.domain for rule in domains.rules(centre, OPERATOR)}
+    domains.save_rules(centre, OPERATOR, [("account", f"{prefix}-01", domain) for prefix, domain in truth.items()])
+    field, found = predictions.domain_suggestions(centre, OPERATOR)
+    true_domain = found["value"].str[:-3].map(truth)
+    assert field == "account"
+    assert (found["domain"] == true_domain)[true_domain.notna()].mean() > 0.7  # of ten domains
+
+
+def test_a_new_model_serves_only_once_it_has_done_better(trained):
+    assert "only 0 new jobs" in training.retrain_if_due(trained, OPERATOR)
+    assert not training.outgrown(trained, training.trained(trained))
+    folds = training.trained(trained).folds_from_ts
+    import_rows(trained, habits(range(205, 600), usual_s=(13_000, 12_000)))
+    assert training.outgrown(trained, training.trained(trained))
+    outcome = training.retrain_if_due(trained, OPERATOR)
+    assert "the 90% bound has held for only" in outcome
+    assert "the new one now serves" in outcome
+    assert training.trained(trained).folds_from_ts[:-1] == folds
+    assert explained(trained, 599).prediction["median_s"] == pytest.approx(13_000, rel=0.15)
+
+
+def test_a_challenger_that_does_worse_leaves_the_old_model_serving(trained, monkeypatch):
+    before, fit = training.trained(trained), TrainingData.fit
+    import_rows(trained, habits(range(205, 600)))
+    monkeypatch.setattr(TrainingData, "fit", lambda past, _until_ts, levels: fit(past, 0, levels))  # it learns nothing
+    assert "so it stays" in training.retrain_if_due(trained, OPERATOR)
+    assert training.trained(trained).folds_from_ts == before.folds_from_ts
+
+
+def test_a_model_that_cannot_be_loaded_is_trained_again(trained, tmp_path):
+    for path in (trained.home / "models").glob("*/fold-*"):
+        path.write_bytes(b"from another version")
+    done = run_jobfate("explain", "200", "--json", "--home", trained.home)
+    assert done.returncode == 0
+    assert {"prediction", "shap", "survlime"} <= set(json.loads(done.stdout))
+
+    run_jobfate("evaluate", "--predictions", tmp_path / "out.csv", "--home", trained.home)
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert list(written) == ["job_id", "median_s", "p90_s", "timeout_probability"]
+    assert written["job_id"].tolist() == list(range(141, 201))

@@ -1,0 +1,197 @@
+import os
+import shutil
+import signal
+import sys
+import threading
+from contextlib import suppress
+from types import ModuleType
+
+import numpy as np
+import pytest
+
+from jobfate.app.features.whatif.text import describe
+from jobfate.core.access.viewer import OPERATOR, ForbiddenError, Role, Viewer
+from jobfate.core.errors import InputError
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.models import training
+from jobfate.core.services.whatif import search, simulation
+from jobfate.core.services.whatif.replays import ReplayScope
+from jobfate.core.simulate.scenario.settings import Scenario
+from jobfate.core.simulate.search import candidates, formula, policy
+from jobfate.core.simulate.search.goal import Goal, Score
+from jobfate.core.simulate.textbook.engine import Policy, make_jobs, replay
+from jobfate.core.simulate.textbook.orders import ORDERS, SMALLEST_AREA_WEIGHTS, TIMES_WAIT, Order
+from jobfate.core.simulate.workload import Resources
+from tests.app.views import opened
+from tests.support import EVERYTHING, HOUR, document, import_rows, import_text, job, run_jobfate
+
+WANTED = search.Search(Goal(longest_wait_worse=3, large_wait_worse=3), ReplayScope.of(EVERYTHING))
+OPTIONS = ("--longest-wait=3", "--large-jobs=3")
+
+
+def busy_jobs(count=1500):
+    """Short jobs stuck behind long ones, for twenty weeks."""
+    rng = np.random.default_rng(0)
+    run_s = rng.choice([120, 8 * HOUR], count, p=[0.7, 0.3]) + rng.integers(60, size=count)
+    return make_jobs(np.sort(rng.integers(20 * 168 * HOUR, size=count)), run_s, run_s * 1.5, rng.choice([4, 8], count))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _a_short_search():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(policy, "ROUNDS", 2)
+        patch.setattr(formula, "_SETS", 10)
+        patch.setattr(candidates, "_GUARD_SHARES", (0.6,))
+        yield
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    centre, jobs = Centre(tmp_path_factory.mktemp("search")), busy_jobs()
+    replay(jobs, Resources.constant(8), Policy())
+    times = np.column_stack(
+        [jobs["ready_ts"], jobs["start_ts"] - jobs["ready_ts"], jobs["run_s"], jobs["cpus"]]
+    ).astype(int)
+    rows = [
+        job(n + 1, *own[:3], NCPUS=own[3], User=f"u{own[2] // HOUR}", Timelimit="12:00:00")
+        for n, own in enumerate(times)
+    ]
+    import_rows(centre, rows)
+    import_text(centre, "PARTITION|CPUS|NODELIST\nbatch|8|cn01\n")
+    training.train(centre, OPERATOR)
+    search.run(centre, OPERATOR, WANTED)
+    return centre
+
+
+@pytest.fixture
+def unsearched(searched, tmp_path):
+    return Centre(shutil.copytree(searched.home, tmp_path / "home", ignore=shutil.ignore_patterns("searches")))
+
+
+def test_the_regression_recovers_a_known_formula():
+    r, n, s = np.random.default_rng(0).uniform([[60], [1], [0]], [[1e4], [64], [2e4]], (3, 500))
+    assert formula.fit_formula(r, n, s, (r**0.5 * n**0.8 + 0.02 * s) / 500 - 1) == pytest.approx(
+        (0.5, 0.8, 0.02), rel=0.03
+    )
+
+
+def test_trials_find_that_a_large_job_does_harm_by_going_first():
+    jobs = make_jobs(np.zeros(48), np.full(48, 100.0), np.full(48, 100.0), np.ones(48))
+    jobs["run_s"][30], jobs["cpus"][30] = 5000, 12
+    assert formula.trial_scores(jobs, False, np.random.default_rng(0)).argmax() == 30 - 16
+
+
+def test_both_learned_orders_can_be_smallest_area_first():
+    starts = []
+    for order, weights in (("saf", ()), ("formula", (1, 1, 0)), ("policy", SMALLEST_AREA_WEIGHTS)):
+        jobs = busy_jobs(2000)
+        jobs["planned_s"] += np.random.default_rng(1).random(2000)  # no ties
+        replay(jobs, Resources.constant(8), Policy(order, weights=weights))
+        starts.append(jobs["start_ts"].tolist())
+    assert starts[0] == starts[1] == starts[2]
+
+
+def test_the_policy_moves_towards_what_is_rewarded(searched):
+    def judge(scenarios, _weeks):
+        return [Score(10 + (own.weights[2] - 1) ** 2 if own.weights else 10, 1, 1, 0, 1, [1]) for own in scenarios]
+
+    belief, ground = policy.FIRST_BELIEF, search._ground(searched, WANTED.stage)
+    for number in range(8):
+        belief = policy.improved(belief, number, ground, Goal(), (Scenario(), Scenario()), judge)
+    assert belief[0][2] == pytest.approx(1, abs=0.15)
+
+
+def test_the_front_and_the_guards():
+    assert candidates.on_front(np.array([5.0, 3, 4, 1]), np.array([1.0, 2, 3, 4])).tolist() == [True, True, False, True]
+    today = Score(100, 5, 0.9, 0, 600, [10 * HOUR, HOUR])
+    worse = [{"longest_waits_s": [HOUR, 2 * HOUR]}, {"large_wait_s": 1000}, {"jobs_killed": 1}, {"large_wait_s": 800}]
+    broken = [list(Goal().breaches(today._replace(**own), today)) for own in worse]
+    assert broken == [["the longest wait"], ["large jobs' waits"], ["killed jobs"], []]
+
+
+def test_stock_slurm_is_told_from_plugins():
+    lines, plugins = candidates.adoption(Scenario("predicted", quantile=0.9, order="sqf"), Scenario())
+    assert ({"agent_quantile = 0.9", "PriorityFavorSmall=YES"} <= set(lines), plugins) == (True, [])
+    assert "PriorityWeightFairshare=0" in candidates.adoption(Scenario(order="sqf"), Scenario(order="fairshare"))[0]
+    assert len(candidates.adoption(Scenario(order="saf", backfill="sjbf", guard_h=9), Scenario())[1]) == 3
+
+
+def test_one_entry_brings_a_new_order_to_the_replay_the_words_and_the_search(searched, monkeypatch):
+    monkeypatch.setitem(ORDERS, "lxf", Order("Largest expansion first", lambda r, n, s: -1 / r, TIMES_WAIT))
+    first_come, result = (
+        simulation.simulate(searched, OPERATOR, EVERYTHING, Scenario("actual", order=order))
+        for order in ("fcfs", "lxf")
+    )
+    assert result.scenario.bounded_slowdown < first_come.scenario.bounded_slowdown
+    assert "Largest expansion first" in describe(result.settings, result.baseline_settings)
+    assert "lxf" in {own.order for own in candidates.candidates(Scenario(), Goal(), HOUR, {})}
+
+
+def test_the_recommendation_is_judged_on_later_weeks_and_learned_orders_become_ordinary(searched, unsearched):
+    found, (_, earlier, later) = (
+        document("recommend", *OPTIONS, "--home", searched.home),
+        search.finished(searched, WANTED),
+    )
+    assert earlier.end_ts == later.start_ts
+    assert found["scenario"]["jobs"] == pytest.approx(450, abs=40)
+    assert found["scenario"]["mean_wait_s"] < 0.7 * found["baseline"]["mean_wait_s"]
+    assert (found["clearly_better"], found["scenario"]["jobs_killed"], found["stock_slurm"]["needs_plugins"]) == (
+        True,
+        0,
+        [],
+    )
+    for order in ("formula", "policy"):
+        assert document("simulate", "--order", order, "--home", searched.home)["settings"]["weights"]
+    assert "jobfate recommend" in run_jobfate("simulate", "--order=policy", "--home", unsearched.home).stderr
+
+    page = opened(searched, "what_if", {"part": "Find the best", "longest": "300", "large": "300"})
+    assert any("The best settings change the mean wait by −" in text.value for text in page.markdown)
+    assert len(page.get("plotly_chart")) == 1
+
+
+def test_when_nothing_can_be_gained_it_says_so(unsearched):
+    assert document("recommend", "--aim=success", "--home", unsearched.home)["verdict"].startswith("Nothing")
+
+
+def test_a_search_that_is_stopped_at_every_step_resumes_to_the_same_result(searched, unsearched):
+    steps = []
+
+    def stop_at_once(_done, message):
+        steps.append(message)
+        search.stop(unsearched, OPERATOR)
+
+    while not search.finished(unsearched, WANTED):
+        with suppress(search.StoppedError):
+            search.run(unsearched, OPERATOR, WANTED, stop_at_once)
+    worked = [step for step in steps if "Calibrating" not in step]
+    assert len(set(worked)) == len(worked) > 5
+    assert search.finished(unsearched, WANTED) == search.finished(searched, WANTED)
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(searched, unsearched, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    # A page test leaves the dashboard's script there, which new processes would run.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
+    size = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(**size, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
+        Client(cluster) as client,
+    ):
+        victims = [next(iter(client.run(os.getpid).values()))]
+
+        def kill_one(_done, message):
+            if "Tried" in message and victims:
+                threading.Timer(0.05, os.kill, [victims.pop(), signal.SIGKILL]).start()
+
+        search.run(unsearched, OPERATOR, WANTED, kill_one, cluster.scheduler_address)
+    assert not victims
+    assert search.finished(unsearched, WANTED) == search.finished(searched, WANTED)
+
+
+def test_too_little_data_and_too_low_a_role_are_refused(centre):
+    import_rows(centre, [job(1)])
+    with pytest.raises(InputError, match="Import a longer period"):
+        search.start(centre, OPERATOR, WANTED)
+    with pytest.raises(ForbiddenError):
+        search.start(centre, Viewer("ada", Role.USER), WANTED)

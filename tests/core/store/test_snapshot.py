@@ -1,0 +1,97 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from jobfate.core.access.viewer import OPERATOR
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.store import snapshot
+from tests.core.store.support import running
+from tests.support import hosts_held, import_rows, job, jobs_in
+
+
+def first_file(folder):
+    return min(folder.glob("*.parquet"))
+
+
+def overwrite_data(folder):
+    with first_file(folder).open("r+b") as file:
+        file.seek(40)
+        file.write(b"\xff" * 200)
+
+
+def change_manifest(folder, **changes):
+    path = folder / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+DAMAGE = {
+    "folder removed": shutil.rmtree,
+    "file removed": lambda folder: first_file(folder).unlink(),
+    "file emptied": lambda folder: first_file(folder).write_bytes(b""),
+    "data overwritten": overwrite_data,
+    "manifest cut short": lambda folder: (folder / "manifest.json").write_text('{"stamp'),
+    "manifest of another shape": lambda folder: change_manifest(folder, version="1", files=[]),
+    "ahead of the database": lambda folder: change_manifest(folder, version=99),
+}
+
+
+def jobs_after_restart(centre):
+    reopened = Centre(centre.home)
+    jobs = jobs_in(reopened)
+    reopened.database.close()
+    return jobs
+
+
+def test_a_damaged_snapshot_is_rebuilt(centre):
+    import_rows(centre, [job(1), running(2)])
+    expected = jobs_in(centre)
+
+    for name, damage in DAMAGE.items():
+        damage(centre.home / "snapshot")
+        pd.testing.assert_frame_equal(jobs_after_restart(centre), expected, obj=name)
+
+
+@pytest.mark.parametrize("name", ["folder removed", "file emptied"])
+def test_an_import_succeeds_on_a_damaged_snapshot(centre, name):
+    import_rows(centre, [job(1), running(2)])
+    DAMAGE[name](centre.home / "snapshot")
+
+    import_rows(centre, [job(2), job(3)])
+
+    assert list(jobs_in(centre)["outcome"]) == ["completed"] * 3
+
+
+def test_an_import_rewrites_only_the_files_that_it_changes(centre, monkeypatch):
+    monkeypatch.setattr(snapshot, "ATTEMPTS_A_FILE", 2)
+    import_rows(centre, [job(1), job(2), running(3), job(4), job(5)])
+    before = sorted(centre.home.glob("snapshot/*.parquet"))
+
+    import_rows(centre, [job(3), job(6, NodeList="cn[07-08]"), job(7)])
+
+    after = sorted(centre.home.glob("snapshot/*.parquet"))
+    assert [path in before for path in after] == [True, False, False, False]
+    jobs, placement = jobs_in(centre), centre.data(OPERATOR).placement
+    assert list(jobs["job_id"]) == list("1234567")
+    _, hosts = hosts_held(placement, jobs.index[jobs["job_id"] == "6"].to_numpy())
+    assert [placement.hosts[host] for host in hosts] == ["cn07", "cn08"]
+
+    shutil.rmtree(centre.home / "snapshot")
+    pd.testing.assert_frame_equal(jobs_after_restart(centre), jobs)
+
+
+def test_the_snapshot_of_another_database_is_not_used(centre, tmp_path, monkeypatch):
+    monkeypatch.delenv("JOBFATE_DATABASE_URL", raising=False)
+    other = Centre(tmp_path / "other")
+    import_rows(other, [job(99)])
+    other.database.close()
+    import_rows(centre, [job(1)])
+
+    shutil.copytree(other.home / "snapshot", centre.home / "snapshot", dirs_exist_ok=True)
+
+    assert list(jobs_in(centre)["job_id"]) == ["1"]
+
+
+def test_an_empty_home_has_an_empty_job_table(centre):
+    assert jobs_in(centre).empty
