@@ -130,7 +130,7 @@ def _open_in_browser(home: Path, address: str) -> None:
 def _warm_up(centre: Centre) -> None:
     """Work out the first page while the browser loads, and only then what later pages need."""
     with suppress(JobfateError):  # the page will say it
-        overview.attention(centre, ANYONE if centre.is_shared else OPERATOR, JobFilter())
+        overview.findings(centre, ANYONE if centre.is_shared else OPERATOR, JobFilter())
         time.sleep(_FIRST_PAGE_S)
         if centre.is_demo:
             keep_trained(centre)

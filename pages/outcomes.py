@@ -4,12 +4,12 @@ import streamlit as st
 
 from jobfate.app.features.outcomes.charts import outcome_bars
 from jobfate.app.features.outcomes.view import TABS
+from jobfate.app.features.overview.text import say_burst
 from jobfate.app.ui import drill
 from jobfate.app.ui.escaping import markdown
 from jobfate.app.ui.frame import answer, begin_page, nothing, open_tab
 from jobfate.app.ui.links import chart, link
 from jobfate.app.ui.tables import download
-from jobfate.core.analysis.findings.rules import say_burst
 from jobfate.core.analysis.outcomes.rates import WEIGHT_LABELS, rates
 from jobfate.core.jobs.outcomes import UNSUCCESSFUL
 from jobfate.core.jobs.units import known, say_count, say_share

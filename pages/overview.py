@@ -7,7 +7,7 @@ import streamlit as st
 from jobfate.app.features.occupancy import zoom
 from jobfate.app.features.outcomes.charts import trend_chart
 from jobfate.app.features.overview.report import period_report
-from jobfate.app.features.overview.text import headline
+from jobfate.app.features.overview.text import NOTHING_STANDS_OUT, headline, worded_findings
 from jobfate.app.features.overview.view import headline_figures
 from jobfate.app.ui.escaping import markdown
 from jobfate.app.ui.frame import answer, begin_page, report_button
@@ -44,9 +44,9 @@ if (trend := outcomes.trend(*visit.asking, "jobs")) and len(trend.periods) > 1 a
 
 with attention:
     st.header("What needs attention", anchor=False)
-    findings = overview.attention(*visit.asking)[:FINDINGS_SHOWN]
+    findings = worded_findings(*visit.asking)[:FINDINGS_SHOWN]
     if not findings:
-        st.success("Nothing stands out in these jobs.", icon=":material/check_circle:")
+        st.success(NOTHING_STANDS_OUT, icon=":material/check_circle:")
     for rank, finding in enumerate(findings, 1):
         with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):
             st.markdown(

@@ -106,7 +106,7 @@ def users_in(text):
 @pytest.mark.parametrize("name", ROLES)
 def test_each_role_sees_the_names_that_it_may_and_no_others(centre, monkeypatch, name):
     groups, allowed = ROLES[name]
-    overview.attention(centre, OPERATOR, EVERYTHING)  # an admin's answers are in the cache
+    overview.findings(centre, OPERATOR, EVERYTHING)  # an admin's answers are in the cache
     viewer = Viewer.signed_in(centre.settings, name, groups)
     for text in (pages_and_downloads(centre, viewer, monkeypatch), from_routes(centre, viewer)):
         assert users_in(text) == allowed

@@ -5,7 +5,6 @@ from dataclasses import asdict
 import pandas as pd
 import streamlit as st
 
-from ....core.analysis.findings.rules import say_cpus, say_gap_cause, say_waiting
 from ....core.analysis.occupancy.gaps import GAP_SHARE, SHORTEST_GAP_S
 from ....core.analysis.usage.capacity import PEAK_USE
 from ....core.jobs.classes import CLASS_LABELS, class_label
@@ -19,6 +18,7 @@ from ...ui.frame import answer, choice, class_choice, nothing
 from ...ui.links import chart, link
 from ...ui.session import PageContext
 from ...ui.tables import download, table
+from ..overview.text import say_cpus, say_gap_cause, say_waiting
 from . import zoom
 from .charts import ROWS_CHARTED, ranking_chart, rhythm_chart, waits_chart
 

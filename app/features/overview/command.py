@@ -13,11 +13,11 @@ def summary(question: Question, as_json: Json = False) -> None:
     from .text import summary_rows
 
     note_if_empty(question)
-    found = documents.summary(question)
-    for warning in found["warnings"]:
+    document = documents.summary(question)
+    for warning in document["warnings"]:
         note(warning)
     if as_json:
-        say_json(found)
+        say_json(document)
     else:
         say_table(summary_rows(overview.summary(*question.asking)))
 
@@ -25,15 +25,17 @@ def summary(question: Question, as_json: Json = False) -> None:
 @asks_about_jobs
 def findings(question: Question, as_json: Json = False) -> None:
     """What needs attention, weightiest first: hours lost, idle gaps, bursts, loose limits and suspect nodes."""
-    from ....core.services.usage import inventory, overview
+    from ....core.services.usage import inventory
+    from .text import NOTHING_STANDS_OUT, worded_findings
 
     note_unknown_names(question)
-    found = overview.attention(*question.asking) if inventory.matches(*question.asking) else []
+    ranked = worded_findings(*question.asking) if inventory.matches(*question.asking) else []
     if as_json:
-        say_json({"findings": [{"topic": own.topic, "headline": own.headline, "detail": own.detail} for own in found]})
+        listed = [{"topic": each.topic, "headline": each.headline, "detail": each.detail} for each in ranked]
+        say_json({"findings": listed})
         return
-    for rank, finding in enumerate(found, 1):
+    for rank, finding in enumerate(ranked, 1):
         say(f"{rank}. {finding.headline}", "bold")
         say(f"   {finding.detail}")
-    if not found:
-        say("Nothing stands out in these jobs.")
+    if not ranked:
+        say(NOTHING_STANDS_OUT)

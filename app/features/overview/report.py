@@ -16,7 +16,7 @@ from ...ui.style import ChartStyle
 from ..occupancy.charts import ROWS_CHARTED, waits_chart
 from ..occupancy.picture import occupancy_chart
 from ..outcomes.charts import trend_chart
-from .text import headline, summary_rows
+from .text import NOTHING_STANDS_OUT, headline, summary_rows, worded_findings
 
 _FINDINGS = 8
 
@@ -27,10 +27,10 @@ def period_report(centre: Centre, viewer: Viewer, chosen: JobFilter) -> str:
         raise InputError("No job matches these filters. Widen the dates, or remove a filter.")
     whole, field = overview.summary(*asking), inventory.default_class(centre, viewer, chosen.cluster)
     figures = pd.DataFrame(summary_rows(whole), columns=["Recorded", ""])
-    findings = [f"{n}. {f.headline}. {f.detail}" for n, f in enumerate(overview.attention(*asking)[:_FINDINGS], 1)]
+    findings = [f"{n}. {f.headline}. {f.detail}" for n, f in enumerate(worded_findings(*asking)[:_FINDINGS], 1)]
     sections = [
         Section("", [figures, *outcomes.status_notes(*asking)]),
-        Section("What needs attention", [*findings] or ["Nothing stands out in these jobs."]),
+        Section("What needs attention", [*findings] or [NOTHING_STANDS_OUT]),
     ]
     if (trend := outcomes.trend(*asking, "jobs")) and len(trend.periods) > 1 and known(whole.success_rate):
         sections.append(Section("How jobs ended", [trend_chart(trend, look, folded=True, height=260)]))

@@ -1,8 +1,43 @@
-"""The headline figures of some jobs."""
+"""The headline figures and the findings, in words."""
 
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from ....core.access.viewer import Viewer
+from ....core.analysis.findings.rules import Finding
+from ....core.analysis.occupancy.gaps import Gap, Gaps
+from ....core.analysis.outcomes.rates import Burst
+from ....core.jobs.classes import class_label
+from ....core.jobs.clock import say_day, say_moment
+from ....core.jobs.filters import JobFilter
 from ....core.jobs.outcomes import OUTCOME_LABELS
+from ....core.jobs.periods import Period
 from ....core.jobs.units import known, say_amount, say_count, say_duration, say_share
+from ....core.runtime.centre import Centre
+from ....core.services.usage import overview
 from ....core.services.usage.overview import Summary
+
+NOTHING_STANDS_OUT = "Nothing stands out in these jobs."
+
+_OUTCOME_WORDS = {
+    "failed": "failed",
+    "timeout": "ran into their time limit",
+    "out_of_memory": "ran out of memory",
+    "cancelled": "were cancelled",
+    "node_failure": "lost a node",
+    "preempted": "were preempted",
+    "requeued": "were requeued",
+}
+_RESOURCE_WORDS = {"cpu": "CPU time that they hold", "memory": "memory that they ask for"}
+
+
+@dataclass(frozen=True)
+class WordedFinding:
+    headline: str
+    detail: str
+    weight: float
+    topic: str  # the finding's kind, which says where its evidence is shown
+    place: tuple[str, Period] | None = None  # a cluster, and when
 
 
 def headline(whole: Summary) -> str:
@@ -26,3 +61,96 @@ def summary_rows(whole: Summary) -> list[tuple[str, str]]:
         ("Utilization", say_share(use.share, 1) + against),
         ("Median wait", say_duration(whole.median_wait_s)),
     ]
+
+
+def worded_findings(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[WordedFinding]:
+    """What staff should look at, weightiest first."""
+    zone = centre.zone()
+    return [word_finding(finding, zone) for finding in overview.findings(centre, viewer, chosen)]
+
+
+def word_finding(finding: Finding, zone: ZoneInfo) -> WordedFinding:
+    place = (finding.subject, finding.period) if finding.kind == "gaps" and finding.period else None
+    return WordedFinding(*_headline_and_detail(finding, zone), finding.weight, finding.kind, place)
+
+
+def _headline_and_detail(finding: Finding, zone: ZoneInfo) -> tuple[str, str]:
+    subject, numbers = finding.subject, finding.numbers
+    match finding.kind, finding.evidence:
+        case "losses", str(user):
+            return (
+                f"{_opening(numbers['share'])} of CPU time went to jobs that {_OUTCOME_WORDS[subject]}",
+                f"That is {say_amount(numbers['cpu_hours'])} CPU hours. The largest part, "
+                f"{say_share(numbers['main_user_share'])}, is from {class_label('user', user)}.",
+            )
+        case "bursts", Burst() as burst:
+            return (
+                f"One burst from {class_label('user', subject)} pulls the success rate down",
+                say_burst(burst, numbers["success_rate"], zone),
+            )
+        case "gaps", Gaps(worst=[gap, *_]) as gaps:
+            where = f" of {subject}" if numbers["clusters"] > 1 else ""
+            return (
+                f"{_opening(gap.idle_share)} of {say_cpus(gap)}{where} stood idle for "
+                f"{say_duration(gap.period.length_s)} while jobs waited",
+                f"It is the worst such gap, from {say_day(gap.period.start_ts, zone)}. "
+                f"{say_waiting(gap)} {say_gap_cause(gap, gaps)}",
+            )
+        case "limits", _:
+            return (
+                f"The typical job uses {say_share(numbers['median_share_used'])} of its time limit",
+                f"{_opening(numbers['share_under_a_tenth'])} of jobs use less than a tenth of it. The scheduler "
+                "plans with the limits, so it leaves gaps unfilled that these jobs would fit.",
+            )
+        case "nodes", _:
+            others = f" {say_count(count, 'other node')} stand out too." if (count := numbers["other_nodes"]) else ""
+            return (
+                f"Jobs fail unusually often on node {subject}",
+                f"{say_count(numbers['failed'], 'job')} of {numbers['users_hit']} users failed there, "
+                f"{numbers['times_expected']:.1f} times as often as their jobs do elsewhere.{others}",
+            )
+        case "efficiency", _:
+            return (
+                f"Jobs use {say_share(numbers['share_used'])} of the {_RESOURCE_WORDS[subject]}",
+                f"That is measured on {say_count(numbers['jobs'], 'job')}, and weighed by size and length.",
+            )
+        case "data", source:
+            return (
+                f"Utilization is {say_share(numbers['utilization'])}, which cannot be right",
+                f"The capacity ({source}) is too small, nodes are oversubscribed, or records are stale.",
+            )
+    raise ValueError(f"There are no words for a finding of kind {finding.kind!r} with this evidence.")
+
+
+def say_burst(burst: Burst, success_rate: float, zone: ZoneInfo) -> str:
+    return (
+        f"{say_count(burst.jobs, 'job')} of {class_label('user', burst.user)} ended badly (mostly "
+        f"{OUTCOME_LABELS[burst.outcome].lower()}) within {say_duration(burst.period.length_s)}, from "
+        f"{say_moment(burst.period.start_ts, zone)}. They are {say_share(burst.share_of_unsuccessful)} "
+        f"of all that did not complete. Without them the success rate is "
+        f"{say_share(burst.rate_without, 1)}, not {say_share(success_rate, 1)}."
+    )
+
+
+def say_cpus(gap: Gap) -> str:
+    noun = "partitions" if len(gap.partitions) > 1 else "partition"
+    return f"the CPUs in {noun} {', '.join(gap.partitions)}" if gap.partitions else "the CPUs"
+
+
+def say_waiting(gap: Gap) -> str:
+    return (
+        f"{say_count(gap.jobs_waiting, 'job')} of up to {say_count(gap.largest_cpus, 'CPU')} waited, with "
+        f"{say_share(gap.main_user_share)} of the demand from {class_label('user', gap.main_user)}."
+    )
+
+
+def say_gap_cause(gap: Gap, gaps: Gaps) -> str:
+    if gap.before_downtime:
+        return "The machine was draining for downtime."
+    unknown = "" if gaps.has_downtime else ": it has no record of downtime, so the nodes may have been down"
+    return f"This data cannot tell why{unknown}."
+
+
+def _opening(share: float) -> str:
+    """A share that opens a sentence may be a word, such as `Over 99%`."""
+    return say_share(share).capitalize()

@@ -1,161 +1,90 @@
-"""What needs attention, in plain words.
-
-A finding's weight is about the share of the centre's work that it concerns, so that findings of
-different kinds can be ranked.
-"""
+"""The rules that decide what needs attention. Each yields the findings of one kind."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
+from typing import Literal, get_args
 
 import pandas as pd
 
-from ...jobs.classes import class_label
-from ...jobs.clock import say_day, say_moment
-from ...jobs.outcomes import OUTCOME_LABELS
+from ...jobs.arrays import rows_of
 from ...jobs.periods import Period
-from ...jobs.units import say_amount, say_count, say_duration, say_share
-from ..occupancy.gaps import Gap, Gaps
+from ..occupancy.gaps import Gaps
 from ..outcomes.rates import Burst
 from ..outcomes.requests import Efficiency, LimitUse
 
-TOPICS = ("losses", "bursts", "gaps", "limits", "nodes", "efficiency", "data")
+Kind = Literal["losses", "bursts", "gaps", "limits", "nodes", "efficiency", "data"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _NOTABLE_LOSS_SHARE = 0.03
 _FEWEST_TO_JUDGE = 30
-_FATE_WORDS = {
-    "failed": "failed",
-    "timeout": "ran into their time limit",
-    "out_of_memory": "ran out of memory",
-    "cancelled": "were cancelled",
-    "node_failure": "lost a node",
-    "preempted": "were preempted",
-    "requeued": "were requeued",
-}
+_ENOUGH_USE = {"cpu": 0.5, "memory": 0.3}
 
 
 @dataclass(frozen=True)
 class Finding:
-    headline: str
-    detail: str
-    weight: float
-    topic: str  # one of TOPICS, which says where its evidence is
-    place: tuple[str, Period] | None = None  # a cluster, and when
+    """Something that staff should look at. The rule of each kind says what its subject and evidence are."""
+
+    kind: Kind
+    subject: str  # empty if it is about all the jobs
+    weight: float  # roughly the share of the centre's work that it concerns, so that kinds can be ranked together
+    numbers: dict[str, float]
+    evidence: Burst | Gaps | str = ""
+    period: Period | None = None  # None if it holds for the whole time that was asked about
 
 
-def of_losses(by_user: pd.DataFrame, cpu_hours: float) -> Iterator[Finding]:
-    """`by_user` has the CPU hours lost to each fate, with a row for each user."""
-    for fate, lost in by_user.sum().nlargest(2).items():
+def lost_hours(by_user: pd.DataFrame, cpu_hours: float) -> Iterator[Finding]:
+    """The two outcomes that cost most. The evidence is the user who lost most to each.
+
+    `by_user` has the CPU hours lost to each outcome, with a row for each user.
+    """
+    for outcome, lost in by_user.sum().nlargest(2).items():
         if lost > _NOTABLE_LOSS_SHARE * cpu_hours:
-            user = by_user[fate].idxmax()
-            yield Finding(
-                f"{_opening(lost / cpu_hours)} of CPU time went to jobs that {_FATE_WORDS[fate]}",
-                f"That is {say_amount(lost)} CPU hours. The largest part, "
-                f"{say_share(by_user.loc[user, fate] / lost)}, is from {class_label('user', user)}.",
-                lost / cpu_hours,
-                "losses",
-            )
+            of_users, share = by_user[outcome], lost / cpu_hours
+            numbers = {"share": share, "cpu_hours": lost, "main_user_share": float(of_users.max() / lost)}
+            yield Finding("losses", str(outcome), share, numbers, str(of_users.idxmax()))
 
 
-def of_bursts(bursts: list[Burst], success_rate: float, zone: ZoneInfo) -> Iterator[Finding]:
+def largest_burst(bursts: list[Burst], success_rate: float) -> Iterator[Finding]:
+    """The user whose burst of failures lowers the success rate most."""
     for burst in bursts[:1]:
-        yield Finding(
-            f"One burst from {class_label('user', burst.user)} pulls the success rate down",
-            say_burst(burst, success_rate, zone),
-            2 * (burst.rate_without - success_rate),
-            "bursts",
-        )
+        numbers = {"success_rate": success_rate, "rate_without": burst.rate_without}
+        yield Finding("bursts", burst.user, 2 * (burst.rate_without - success_rate), numbers, burst, burst.period)
 
 
-def say_burst(burst: Burst, success_rate: float, zone: ZoneInfo) -> str:
-    return (
-        f"{say_count(burst.jobs, 'job')} of {class_label('user', burst.user)} ended badly (mostly "
-        f"{OUTCOME_LABELS[burst.outcome].lower()}) within {say_duration(burst.period.length_s)}, from "
-        f"{say_moment(burst.period.start_ts, zone)}. They are {say_share(burst.share_of_unsuccessful)} "
-        f"of all that did not complete. Without them the success rate is "
-        f"{say_share(burst.rate_without, 1)}, not {say_share(success_rate, 1)}."
-    )
+def idle_gaps(gaps_by_cluster: dict[str, Gaps], cpu_hours: float) -> Iterator[Finding]:
+    """Each cluster that stood idle while jobs waited. The period is that of its worst gap."""
+    for cluster, gaps in gaps_by_cluster.items():
+        for worst in gaps.worst[:1]:
+            wanted = sum(gap.wanted_cpu_hours for gap in gaps.worst)
+            numbers = {"wanted_cpu_hours": wanted, "clusters": len(gaps_by_cluster)}
+            yield Finding("gaps", cluster, wanted / max(cpu_hours, worst.wanted_cpu_hours), numbers, gaps, worst.period)
 
 
-def of_gaps(gaps: dict[str, Gaps], cpu_hours: float, zone: ZoneInfo) -> Iterator[Finding]:
-    for cluster, own in gaps.items():
-        for gap in own.worst[:1]:
-            where = f" of {cluster}" if len(gaps) > 1 else ""
-            yield Finding(
-                f"{_opening(gap.idle_share)} of {say_cpus(gap)}{where} stood idle for "
-                f"{say_duration(gap.period.length_s)} while jobs waited",
-                f"It is the worst such gap, from {say_day(gap.period.start_ts, zone)}. "
-                f"{say_waiting(gap)} {say_gap_cause(gap, own)}",
-                sum(each.wanted_cpu_hours for each in own.worst) / max(cpu_hours, gap.wanted_cpu_hours),
-                "gaps",
-                (cluster, gap.period),
-            )
-
-
-def say_cpus(gap: Gap) -> str:
-    noun = "partitions" if len(gap.partitions) > 1 else "partition"
-    return f"the CPUs in {noun} {', '.join(gap.partitions)}" if gap.partitions else "the CPUs"
-
-
-def say_waiting(gap: Gap) -> str:
-    return (
-        f"{say_count(gap.jobs_waiting, 'job')} of up to {say_count(gap.largest_cpus, 'CPU')} waited, with "
-        f"{say_share(gap.main_user_share)} of the demand from {class_label('user', gap.main_user)}."
-    )
-
-
-def say_gap_cause(gap: Gap, gaps: Gaps) -> str:
-    if gap.before_downtime:
-        return "The machine was draining for downtime."
-    unknown = "" if gaps.has_downtime else ": it has no record of downtime, so the nodes may have been down"
-    return f"This data cannot tell why{unknown}."
-
-
-def _opening(share: float) -> str:
-    """A share that opens a sentence may be a word, such as `Over 99%`."""
-    return say_share(share).capitalize()
-
-
-def of_limits(use: LimitUse) -> Iterator[Finding]:
+def loose_limits(use: LimitUse) -> Iterator[Finding]:
+    """The median job uses less than a third of its time limit."""
     if use.jobs >= _FEWEST_TO_JUDGE and use.median_share_used < 1 / 3:
-        yield Finding(
-            f"The typical job uses {say_share(use.median_share_used)} of its time limit",
-            f"{_opening(use.share_under_a_tenth)} of jobs use less than a tenth of it. The scheduler "
-            "plans with the limits, so it leaves gaps unfilled that these jobs would fit.",
-            use.share_under_a_tenth / 5,
-            "limits",
-        )
+        numbers = {"median_share_used": use.median_share_used, "share_under_a_tenth": use.share_under_a_tenth}
+        yield Finding("limits", "", use.share_under_a_tenth / 5, numbers)
 
 
-def of_nodes(suspects: pd.DataFrame) -> Iterator[Finding]:
-    for node in suspects.head(1).itertuples():
-        others = f" {say_count(len(suspects) - 1, 'other node')} stand out too." if len(suspects) > 1 else ""
-        yield Finding(
-            f"Jobs fail unusually often on node {node.node}",
-            f"{say_count(node.failed, 'job')} of {node.users_hit} users failed there, "
-            f"{node.times_expected:.1f} times as often as their jobs do elsewhere.{others}",
-            0.1,  # few jobs are hit, but staff can mend it today
-            "nodes",
-        )
+def worst_node(suspects: pd.DataFrame) -> Iterator[Finding]:
+    """The node on which jobs fail most, against what their users' other jobs lead one to expect."""
+    for node in rows_of(suspects.head(1)):
+        numbers = {name: getattr(node, name) for name in ("failed", "users_hit", "times_expected")}
+        # Few jobs are hit, but staff can mend it today, so the weight is fixed.
+        yield Finding("nodes", node.node, 0.1, numbers | {"other_nodes": len(suspects) - 1})
 
 
-def of_efficiency(efficiency: dict[str, Efficiency]) -> Iterator[Finding]:
-    for name, what, enough in (("cpu", "CPU time that they hold", 0.5), ("memory", "memory that they ask for", 0.3)):
-        own = efficiency[name]
-        if own.measured >= _FEWEST_TO_JUDGE and own.overall < enough:
-            yield Finding(
-                f"Jobs use {say_share(own.overall)} of the {what}",
-                f"That is measured on {say_count(own.measured, 'job')}, and weighed by size and length.",
-                (enough - own.overall) / 2,
-                "efficiency",
-            )
+def low_efficiency(by_resource: dict[str, Efficiency]) -> Iterator[Finding]:
+    """Each resource, `cpu` or `memory`, of which jobs use far less than they hold."""
+    for resource, enough in _ENOUGH_USE.items():
+        use = by_resource[resource]
+        if use.measured >= _FEWEST_TO_JUDGE and use.overall < enough:
+            numbers = {"share_used": use.overall, "jobs": use.measured}
+            yield Finding("efficiency", resource, (enough - use.overall) / 2, numbers)
 
 
-def of_overload(utilization: float, source: str) -> Iterator[Finding]:
+def overload(utilization: float, capacity_source: str) -> Iterator[Finding]:
+    """More CPUs were in use than there are. The evidence is where the capacity came from."""
     if utilization > 1.001:
-        yield Finding(
-            f"Utilization is {say_share(utilization)}, which cannot be right",
-            f"The capacity ({source}) is too small, nodes are oversubscribed, or records are stale.",
-            1,
-            "data",
-        )
+        yield Finding("data", "", 1, {"utilization": utilization}, capacity_source)

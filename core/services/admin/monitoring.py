@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...access.viewer import Role, Viewer
-from ...analysis.findings.rules import TOPICS
+from ...analysis.findings.rules import KINDS
 from ...jobs.filters import JobFilter
 from ...runtime.centre import Centre
 from ...store import catalog
@@ -52,8 +52,8 @@ def _recent(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Iterator[Readi
     yield Reading("median_wait_seconds", f"Of the jobs {when} of data.", labels, found.median_wait_s)
     for outcome, jobs in found.outcomes.items():
         yield Reading("jobs", f"Jobs {when} of data.", labels | {"outcome": outcome}, jobs)
-    topics = Counter(finding.topic for finding in overview.attention(centre, viewer, chosen))
-    for topic in TOPICS:
+    topics = Counter(finding.kind for finding in overview.findings(centre, viewer, chosen))
+    for topic in KINDS:
         yield Reading(
             "open_findings", f"What needs attention {when} of data.", labels | {"topic": topic}, topics[topic]
         )

@@ -96,22 +96,22 @@ def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Compari
 
 
 @cached
-def attention(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]:
+def findings(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]:
     """What staff should look at, weightiest first."""
-    asking, zone = (centre, viewer, chosen), centre.zone()
+    asking = (centre, viewer, chosen)
     with TwoThreads() as threads:
         nodes, gaps = threads.begin(outcomes.suspect_nodes, *asking), threads.begin(occupancy.idle_gaps, *asking)
         efficiency = threads.begin(outcomes.efficiency, *asking, "partition")
         limits, bursts = threads.begin(outcomes.limit_use, *asking), threads.begin(outcomes.bursts, *asking)
         losses = threads.begin(outcomes.losses, *asking, "user")
     whole = summary(*asking)
-    found = [
-        *rules.of_losses(losses.result(), whole.cpu_hours),
-        *rules.of_bursts(bursts.result(), whole.success_rate, zone),
-        *rules.of_gaps(gaps.result(), whole.cpu_hours, zone),
-        *rules.of_limits(limits.result()),
-        *rules.of_nodes(nodes.result()),
-        *rules.of_efficiency(efficiency.result()[1]),
-        *rules.of_overload(whole.utilization.share, whole.utilization.source),
+    unranked = [
+        *rules.lost_hours(losses.result(), whole.cpu_hours),
+        *rules.largest_burst(bursts.result(), whole.success_rate),
+        *rules.idle_gaps(gaps.result(), whole.cpu_hours),
+        *rules.loose_limits(limits.result()),
+        *rules.worst_node(nodes.result()),
+        *rules.low_efficiency(efficiency.result()[1]),
+        *rules.overload(whole.utilization.share, whole.utilization.source),
     ]
-    return sorted(found, key=lambda finding: -finding.weight)
+    return sorted(unranked, key=lambda finding: -finding.weight)

@@ -41,7 +41,7 @@ def test_no_node_is_overbooked_and_none_runs_during_maintenance(demo):
 
 def test_what_was_planted_is_found(demo):
     assert outcomes.suspect_nodes(demo, OPERATOR, EVERYTHING)["node"].tolist() == [site.BAD_NODE]
-    assert {f.topic for f in overview.attention(demo, OPERATOR, EVERYTHING)} >= {"nodes", "bursts", "gaps", "limits"}
+    assert {f.kind for f in overview.findings(demo, OPERATOR, EVERYTHING)} >= {"nodes", "bursts", "gaps", "limits"}
     before, after = (
         overview.summary(demo, OPERATOR, EVERYTHING.during(period))
         for period in (Period(site.BEGIN_TS, site.POLICY_CHANGE_TS), Period(site.POLICY_CHANGE_TS, site.END_TS))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from jobfate.app.features.overview.text import worded_findings
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.analysis.occupancy.gaps import Gaps
 from jobfate.core.analysis.occupancy.picture import DOWN, IDLE, Region, raster
@@ -89,7 +90,7 @@ def test_downtime_is_marked_and_is_not_an_idle_gap(small):
     (gap,) = occupancy.idle_gaps(small, OPERATOR, EVERYTHING)["alpha"].worst
     assert (gap.period.length_s, gap.wanted_cpu_hours) == pytest.approx((5 * HOUR, 5 * 16), rel=1e-3)
     assert (gap.jobs_waiting, gap.largest_cpus, gap.main_user) == (1, 16, "ada")
-    (finding,) = [own for own in overview.attention(small, OPERATOR, EVERYTHING) if own.topic == "gaps"]
+    (finding,) = [each for each in worded_findings(small, OPERATOR, EVERYTHING) if each.topic == "gaps"]
     assert "cannot tell why: it has no record of downtime" in finding.detail
 
     events = "".join(f"{node}|{T0}|{T0 + 5 * HOUR}|DOWN|repair\n" for node in ("cn2", "cn10", "aa1"))

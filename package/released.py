@@ -1,0 +1,46 @@
+"""Adapters that give the results of the first release under its names. Only `old_names.toml` points here."""
+
+from collections.abc import Iterator
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from jobfate.app.features.overview.text import WordedFinding, word_finding
+from jobfate.core.analysis.findings import rules
+from jobfate.core.analysis.occupancy.gaps import Gaps
+from jobfate.core.analysis.outcomes.rates import Burst
+from jobfate.core.analysis.outcomes.requests import Efficiency, LimitUse
+
+_UTC = ZoneInfo("UTC")
+
+
+def _worded(findings: Iterator[rules.Finding], zone: ZoneInfo = _UTC) -> Iterator[WordedFinding]:
+    return (word_finding(finding, zone) for finding in findings)
+
+
+def of_losses(by_user: pd.DataFrame, cpu_hours: float) -> Iterator[WordedFinding]:
+    return _worded(rules.lost_hours(by_user, cpu_hours))
+
+
+def of_bursts(bursts: list[Burst], success_rate: float, zone: ZoneInfo) -> Iterator[WordedFinding]:
+    return _worded(rules.largest_burst(bursts, success_rate), zone)
+
+
+def of_gaps(gaps: dict[str, Gaps], cpu_hours: float, zone: ZoneInfo) -> Iterator[WordedFinding]:
+    return _worded(rules.idle_gaps(gaps, cpu_hours), zone)
+
+
+def of_limits(use: LimitUse) -> Iterator[WordedFinding]:
+    return _worded(rules.loose_limits(use))
+
+
+def of_nodes(suspects: pd.DataFrame) -> Iterator[WordedFinding]:
+    return _worded(rules.worst_node(suspects))
+
+
+def of_efficiency(efficiency: dict[str, Efficiency]) -> Iterator[WordedFinding]:
+    return _worded(rules.low_efficiency(efficiency))
+
+
+def of_overload(utilization: float, source: str) -> Iterator[WordedFinding]:
+    return _worded(rules.overload(utilization, source))
