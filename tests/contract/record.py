@@ -18,7 +18,7 @@ from pathlib import Path
 
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
-from tests.contract import commands, names, results, routes
+from tests.contract import commands, names, pages, results, routes
 from tests.contract.frozen import DATA, recorded, save, unpacked_home
 from tests.support import SANDBOX, run_jobfate
 
@@ -117,6 +117,7 @@ def _record_model(scratch):
         },
     }
     save("model", content)
+    save("pages", {address: pages.shown(centre, address) for address in pages.ADDRESSES})
 
 
 _PARTS = {
