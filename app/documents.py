@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from typing_extensions import TypedDict
 
-from ..core.jobs.sbatch import Request
+from ..core.advise.script import Request
 from ..core.services.jobs.lookup import Job, one_job, verdict
 from .question import Question
 

@@ -8,11 +8,12 @@ import pandas as pd
 
 from ..jobs.arrays import Floats
 from ..jobs.clock import HOUR_S, MINUTE_S
-from ..jobs.sbatch import Request, slurm_memory
+from ..jobs.sbatch import slurm_memory
 from ..jobs.units import known, say_count, say_duration, say_memory, say_share, slurm_duration
 from ..predict.runtime.features import MISSING, features_of
 from ..predict.runtime.model import FEWEST_JOBS, FEWEST_OWN_JOBS, Model
 from ..predict.runtime.targets import SHARES, quantile_share
+from .script import Request
 
 _MARGIN = 1.1
 _MOST_DOUBLINGS = 2

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
+from ....core.advise.script import MAX_SCRIPT_CHARS, Request, request_in, script_diff, with_options
 from ....core.errors import InputError
-from ....core.jobs.sbatch import MAX_SCRIPT_CHARS, Request, request_in, sbatch_lines, script_diff, with_options
+from ....core.jobs.sbatch import sbatch_lines
 from ....core.services.jobs.lookup import one_job
 from ... import documents
 from ...cli.options import Json, Source, asks_here_or_there

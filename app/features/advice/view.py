@@ -4,7 +4,8 @@ import math
 
 import streamlit as st
 
-from ....core.jobs.sbatch import Request, parse_memory_mb, parse_time_s, request_in, script_diff, with_options
+from ....core.advise.script import Request, request_in, script_diff, with_options
+from ....core.jobs.sbatch import parse_memory_mb, parse_time_s
 from ....core.services.jobs.lookup import Job
 from ...ui.frame import choice
 from ...ui.session import PageContext

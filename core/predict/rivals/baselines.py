@@ -5,9 +5,9 @@ import pandas as pd
 
 from ...jobs.arrays import Floats
 from ...jobs.outcomes import among
-from ..runtime.features import MISSING
+from ..runtime.features import MISSING, Sample
 from ..runtime.targets import SHARES, horizon_s, runtime_s
-from .interface import Forecast, Sample
+from .interface import Forecast
 
 _FEWEST_IN_A_CLASS = 20
 

@@ -6,10 +6,10 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from ..explain.topics import topic_of
-from ..runtime.features import HISTORY_GROUPS
+from ..runtime.features import HISTORY_GROUPS, Sample
 from ..runtime.model import fit_model
 from . import baselines, regressors, survival
-from .interface import Forecast, Rival, Sample
+from .interface import Forecast, Rival
 from .regressors import on_features
 
 

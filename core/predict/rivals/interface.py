@@ -6,26 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Floats, Ints
-from ..runtime.targets import horizon_s, quantile_share, runtime_s
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Jobs with their features, in the order of their ends. A model reads outcomes only when training."""
-
-    jobs: pd.DataFrame
-    features: pd.DataFrame
-
-    def take(self, rows: Ints) -> "Sample":
-        return Sample(self.jobs.take(rows), self.features.take(rows))
-
-    def latest(self, most: int) -> "Sample":
-        return self.take(np.arange(len(self.jobs))[-most:])
-
-    @property
-    def share(self) -> Floats:
-        return runtime_s(self.jobs) / horizon_s(self.jobs)
+from ...jobs.arrays import Floats
+from ..runtime.features import Sample
+from ..runtime.targets import horizon_s, quantile_share
 
 
 @dataclass(frozen=True)

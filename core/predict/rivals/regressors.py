@@ -10,8 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from ..runtime.features import Sample
 from ..runtime.targets import horizon_s, runtime_s
-from .interface import Forecast, Rival, Sample
+from .interface import Forecast, Rival
 
 _JOBS = 30_000
 _ACCOUNTS_TRIED = 40

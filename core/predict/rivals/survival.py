@@ -11,9 +11,10 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
 from ...jobs.arrays import Floats
+from ..runtime.features import Sample
 from ..runtime.targets import SHARES
 from .baselines import class_of
-from .interface import Forecast, Sample
+from .interface import Forecast
 
 # The log-rank rule is slow, so these learn from the latest jobs only.
 _JOBS = 10_000

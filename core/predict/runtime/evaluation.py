@@ -11,8 +11,8 @@ import pandas as pd
 from ...jobs.arrays import Floats, Ints, floats
 from ..explain.topics import TOPIC_LABELS, topic_of
 from ..rivals import baselines
-from ..rivals.interface import Sample
 from . import scores
+from .features import Sample
 from .folds import TESTED_SHARE, TrainingData, by_submission, fold_of
 from .model import Model
 from .targets import SHARES, horizon_s, is_trainable, quantile_share, runtime_s

@@ -1,6 +1,7 @@
 """What was known about a job when it was submitted: its request, and how earlier jobs like it ran."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -174,3 +175,21 @@ def _median(values: Floats) -> Floats:
     ordered, known = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
     rows = np.arange(len(values))
     return np.asarray((ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Jobs with their features, in the order of their ends. A model reads outcomes only when training."""
+
+    jobs: pd.DataFrame
+    features: pd.DataFrame
+
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(self.jobs.take(rows), self.features.take(rows))
+
+    def latest(self, most: int) -> "Sample":
+        return self.take(np.arange(len(self.jobs))[-most:])
+
+    @property
+    def share(self) -> Floats:
+        return runtime_s(self.jobs) / horizon_s(self.jobs)

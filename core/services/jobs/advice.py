@@ -11,11 +11,12 @@ from ...access.privacy import pseudonyms
 from ...access.viewer import OPERATOR, Viewer
 from ...advise import request as advice
 from ...advise.request import Advice, Bounds
+from ...advise.script import Request
 from ...analysis.diagnosis.case import Row, Verdict
 from ...errors import InputError
 from ...jobs.clock import DAY_S
 from ...jobs.filters import JobFilter
-from ...jobs.sbatch import Request, parse_memory_mb, parse_time_s
+from ...jobs.sbatch import parse_memory_mb, parse_time_s
 from ...jobs.units import known
 from ...predict.runtime.features import FEATURE_COLUMNS
 from ...runtime.centre import Centre

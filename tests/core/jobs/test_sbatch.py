@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jobfate.core.advise.script import request_in, with_options
 from jobfate.core.errors import InputError
-from jobfate.core.jobs.sbatch import parse_memory_mb, parse_time_s, request_in, requested_limit_s, with_options
+from jobfate.core.jobs.sbatch import parse_memory_mb, parse_time_s, requested_limit_s
 
 
 @pytest.mark.parametrize(

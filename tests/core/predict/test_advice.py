@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from jobfate.core.access.viewer import OPERATOR, Role, Viewer
-from jobfate.core.jobs.sbatch import Request, parse_memory_mb
+from jobfate.core.advise.script import Request
+from jobfate.core.jobs.sbatch import parse_memory_mb
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.jobs.advice import advise
 from jobfate.core.services.models import training
