@@ -14,7 +14,7 @@ from fastapi.security import HTTPBearer
 from typing_extensions import TypedDict
 
 from ...core.access.viewer import ForbiddenError
-from ...core.advise.script import Request
+from ...core.advise import script
 from ...core.errors import InputError, JobfateError
 from ...core.jobs.filters import JobFilter
 from ...core.runtime.centre import Centre
@@ -107,7 +107,7 @@ def advice(
     if job:
         return documents.advice(question, one_job(*question.asking, job)[0], risk)
     sizes = limit_s or math.nan, nodes, cpus, gpus, mem_mb or math.nan
-    request = Request(own_name(question.centre, question.viewer), None, name, None, None, qos, *sizes, is_array)
+    request = script.Request(own_name(question.centre, question.viewer), None, name, None, None, qos, *sizes, is_array)
     fields = ("user", "cluster", "account", "partition")
     given: dict[str, Any] = {field: values[0] for field in fields if (values := getattr(question.chosen, field))}
     return documents.advice(question, replace(request, **given), risk)
