@@ -20,7 +20,7 @@ from tests.support import document, free_port, import_rows, job
 
 pytestmark = pytest.mark.browser
 
-SHIPPED = Path(__file__).resolve().parents[2] / "deploy" / "nginx.conf"
+SHIPPED = Path(__file__).resolve().parents[3] / "deploy" / "nginx.conf"
 SECRET = "a-secret-that-only-nginx-knows"
 AROUND = """daemon off; master_process off; pid nginx.pid; error_log error.log; events {{}}
 http {{ access_log off; {temporary} server {{ listen 127.0.0.1:{port}; {locations} }} }}"""

@@ -1,0 +1,29 @@
+"""Nothing is served without the token."""
+
+import urllib.error
+import urllib.request
+
+import pytest
+
+pytestmark = pytest.mark.browser
+
+
+OPENS_A_SOCKET = """address => new Promise(done => {
+    const socket = new WebSocket(address, "streamlit");
+    socket.onopen = () => done(true);
+    socket.onerror = () => done(false);
+})"""
+
+
+@pytest.mark.parametrize("path", ["", "occupancy", "?token=wrong", "media/x.csv", "_stcore/metrics"])
+def test_nothing_is_served_without_the_token(address, path):
+    assert address.startswith("http://127.0.0.1:")
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address.partition('?')[0]}{path}")
+
+
+def test_the_socket_needs_the_token_too(browser, visitor):
+    stream = f"{visitor.origin.replace('http', 'ws')}/_stcore/stream"
+    stranger = browser.new_page()
+    stranger.goto(visitor.origin)
+    assert [page.evaluate(OPENS_A_SOCKET, stream) for page in (visitor.page, stranger)] == [True, False]

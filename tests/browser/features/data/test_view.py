@@ -1,0 +1,40 @@
+"""Uploading a file, and editing the domain rules."""
+
+import pytest
+
+from tests.browser.dashboard import Dashboard, served
+from tests.support import HOUR, import_rows, job, jobs_in
+
+pytestmark = pytest.mark.browser
+
+
+def test_an_upload_is_previewed_mapped_and_imported(browser, centre, tmp_path):
+    (tmp_path / "jobs.csv").write_text(
+        "ticket,user,state,start_time,end_time\n7,ada,FAILED,2026-01-05 10:00,2026-01-05 11:00\n"
+    )
+    with served(centre.home) as printed:
+        visitor = Dashboard(browser, printed)
+        visitor.sees("sacct --allusers")
+        visitor.page.locator("input[type=file]").set_input_files(tmp_path / "jobs.csv")
+        visitor.sees("No column holds the job id")
+        visitor.choose("ticket", "JobID")
+        visitor.page.get_by_role("button", name="Import").click()
+        visitor.sees("Of those that ran and ended, 0.0% completed")
+    assert jobs_in(centre)[["job_id", "used_s"]].to_numpy().tolist() == [["7", HOUR]]
+
+
+def test_a_new_domain_rule_is_previewed_and_then_colours_the_picture(browser, centre):
+    import_rows(centre, [job(1), job(2, Account="biology")])
+    with served(centre.home) as printed:
+        visitor = Dashboard(browser, printed)
+        visitor.go_to("Occupancy")
+        visitor.page.get_by_role("link", name="Map accounts to domains").click()
+        visitor.sees("Uncertain has 2 jobs")
+        visitor.choose("is one of", "biology")
+        visitor.choose("for the domain", "Bioinformatics")
+        visitor.page.get_by_role("button", name="Add", exact=True).click()
+        visitor.sees("With the unsaved rules, Uncertain has 1 job")
+        visitor.page.get_by_role("button", name="Save the rules").click()
+        visitor.sees("With these rules, Uncertain has 1 job")
+        visitor.go_to("Occupancy")
+        assert visitor.chart().locator(".legendtext").first.text_content() == "Bioinformatics"

@@ -1,0 +1,60 @@
+"""A click on a chart, a row or a finding leads to its jobs."""
+
+import csv
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import jobs_in
+
+pytestmark = pytest.mark.browser
+
+
+MIDDLE_OF_A_LINE = """line => {
+    const point = line.getPointAtLength(line.getTotalLength() / 2).matrixTransform(line.getScreenCTM());
+    return [point.x, point.y];
+}"""
+
+
+def test_a_bar_leads_to_its_jobs_which_download_as_csv(visitor, demo):
+    visitor.open("outcomes?domain=Physics")
+    visitor.point_at(visitor.chart().locator(".trace.bars").nth(1).locator(".point path").first)
+    visitor.click()
+    failed = jobs_in(demo).query("domain == 'Physics' and outcome == 'failed'")
+    visitor.sees(f"{len(failed):,} attempts")
+    with visitor.page.expect_download() as download:
+        visitor.page.get_by_role("button", name="as CSV").last.click()
+    with download.value.path().open(encoding="utf-8-sig") as file:
+        assert {row["job_id"] for row in csv.DictReader(file)} == set(failed["job_id"])
+
+
+@pytest.mark.parametrize(
+    ("path", "mark", "criterion"),
+    [
+        ("outcomes?tab=Time+limits", ".scatterlayer .point", "range=used_s"),
+        ("occupancy?tab=Weekly+rhythm", ".scatterlayer .point", "range=hour_of_week"),
+    ],
+)
+def test_maps_lead_to_their_jobs(visitor, path, mark, criterion):
+    visitor.open(path)
+    visitor.point_at(visitor.chart(-1).locator(mark).nth(100))
+    visitor.click()
+    visitor.sees("Click one to learn why")
+    assert criterion in visitor.page.url
+
+
+def test_a_curve_leads_to_its_jobs(visitor):
+    visitor.open("survival?domain=Physics")
+    visitor.page.mouse.move(*visitor.chart().locator(".scatterlayer .js-line").last.evaluate(MIDDLE_OF_A_LINE), steps=3)
+    expect(visitor.page.locator(".hovertext")).to_be_visible()
+    visitor.click()
+    visitor.sees("Click one to learn why")
+    assert "is=domain" in visitor.page.url
+
+
+def test_a_row_and_a_finding_lead_to_their_evidence(visitor):
+    visitor.page.get_by_test_id("stHorizontalBlock").filter(has_text="on node").last.get_by_role("link").click()
+    visitor.sees("times as often as expected")
+    visitor.settle()
+    visitor.page.get_by_test_id("stDataFrame").click(position={"x": 200, "y": 50})
+    visitor.sees("On node sm07")
