@@ -1,18 +1,65 @@
-"""The JSON documents that a command and its route share. In them, null means not known."""
+"""The JSON documents that the commands, the routes and the Python API share. In them, null means not known.
+
+Each `of` imports its services itself, so that a command that only asks a server does not load them.
+"""
+
+from __future__ import annotations
 
 import math
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from typing_extensions import TypedDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from ..core.advise.script import Request
-from ..core.services.jobs.lookup import Job, one_job, verdict
-from .question import Question
+if TYPE_CHECKING:
+    from ..core.advise.script import Request
+    from ..core.services.jobs.lookup import Job
+    from ..core.services.usage.compare import Compared
+    from ..core.services.whatif.simulation import WhatIf
+    from .question import Question
 
 
-class Summary(TypedDict):
+def plain(value: object) -> Any:
+    """The value in JSON's own types, with None for a number that is not finite."""
+    if isinstance(value, Document):
+        return value.model_dump()
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Document(BaseModel):
+    """Also reads like its JSON: `document["jobs"]` is `document.jobs`."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _made_plain(cls, fields: object) -> Any:
+        return plain(fields)
+
+    def __getitem__(self, field: str) -> Any:
+        return dict(self)[field]
+
+    def __contains__(self, field: str) -> bool:
+        return field in dict(self)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.model_dump() == plain(other))
+
+
+class Part(Document):
+    """A part of a document that has the fields of one of core's results."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Summary(Document):
     jobs: int
     attempts: int
     success_rate: float | None
@@ -25,34 +72,75 @@ class Summary(TypedDict):
     capacity_source: str
     warnings: list[str]
 
+    @classmethod
+    def of(cls, question: Question) -> Summary:
+        from ..core.services.usage import inventory, overview
 
-class Array(TypedDict):
+        centre, viewer, chosen = question.asking
+        summary, warnings = overview.summary(*question.asking), inventory.unknown_names(*question.asking)
+        for cluster in centre.data(viewer).clusters(chosen):
+            warnings = [*warnings, *inventory.quality(centre, viewer, cluster)]
+        use = summary.utilization
+        capacity = {"utilization": use.share, "capacity_cpus": use.capacity, "capacity_source": use.source}
+        return cls(**asdict(summary) | capacity, warnings=warnings)
+
+
+class Array(Document):
     sentence: str
     outcomes: dict[str, int]
     odd_tasks: list[dict[str, str | None]]
 
 
-class Verdict(TypedDict):
+class Verdict(Document):
     cluster: str
     job_id: str
     cause: str
     certainty: str
     sentence: str
     evidence: list[str]
-    alternatives: list[str]
     advice: list[str]
+    alternatives: list[str]
     sbatch: list[str]
     array: Array | None
 
+    @classmethod
+    def of(cls, question: Question, typed: str) -> Verdict:
+        from ..core.services.jobs.lookup import one_job, verdict
 
-class Prediction(TypedDict):
+        job, array = one_job(*question.asking, typed)
+        words, whole = verdict(question.centre, question.viewer, job), None
+        if array:
+            odd_tasks = plain(array.odd[["job_id", "state", "why"]].to_dict("records"))
+            whole = Array(sentence=array.sentence, outcomes=array.outcomes, odd_tasks=odd_tasks)
+        fields = asdict(words) | {"advice": words.advice + words.sbatch}
+        return cls(cluster=job.last.cluster, job_id=job.last.job_id, **fields, sbatch=words.sbatch, array=whole)
+
+
+class Prediction(Document):
     job_id: str
     prediction: dict[str, Any]
     shap: dict[str, Any]
     survlime: dict[str, Any]
 
+    @classmethod
+    def of(cls, question: Question, job: Job) -> Prediction:
+        from ..core.services.models.predictions import explain_job
 
-class Advice(TypedDict):
+        explained = explain_job(question.centre, question.viewer, job)
+        topics, figures, local = explained.topics.reset_index(names="topic"), explained.prediction, explained.local
+        curve = {"times_s": explained.times_s, "survival": explained.curve}
+        shap = topics[["topic", "label", "say", "shap_s"]].to_dict("records")
+        ratios = topics[["topic", "label", "hazard_ratio"]].to_dict("records")
+        fit = {"r2": local.r2, "largest_gap": local.largest_gap, "fits_well": local.fits_well}
+        return cls(
+            job_id=job.last.job_id,
+            prediction={**figures, **curve, "trained_on_jobs": explained.trained_on_jobs, "caveats": explained.caveats},
+            shap={"base_s": explained.base_s, "expected_s": figures["expected_s"], "contributions": shap},
+            survlime={**fit, "survival": local.curve, "contributions": ratios},
+        )
+
+
+class Advice(Document):
     time: str | None
     mem: str | None
     options: dict[str, str]
@@ -63,74 +151,87 @@ class Advice(TypedDict):
     wait_as_advised_s: float | None
     notes: list[str]
 
+    @classmethod
+    def of(cls, question: Question, subject: Request | Job, risk: float) -> Advice:
+        from ..core.services.jobs.advice import advise
+        from .features.advice.text import advice_headline, advice_notes
 
-def plain(value: object) -> Any:
-    """With only JSON's own types."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(plain, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def summary(question: Question) -> Summary:
-    from ..core.services.usage import inventory, overview
-
-    (centre, viewer, chosen), found = question.asking, overview.summary(*question.asking)
-    use = found.utilization
-    warnings = [w for name in centre.data(viewer).clusters(chosen) for w in inventory.quality(centre, viewer, name)]
-    warnings = [*inventory.unknown_names(*question.asking), *warnings]
-    capacity = {"utilization": use.share, "capacity_cpus": use.capacity, "capacity_source": use.source}
-    document: Summary = plain(asdict(found) | capacity | {"warnings": warnings})
-    return document
+        advised = advise(question.centre, question.viewer, subject, risk)
+        options = advised.advice.options
+        return cls(
+            time=options.get("time"),
+            mem=options.get("mem"),
+            options=options,
+            sentence=advice_headline(advised) if options else None,
+            limit_s=advised.advice.limit_s,
+            timeout_probability=advised.advice.timeout_chance,
+            wait_as_asked_s=advised.wait_as_asked_s,
+            wait_as_advised_s=advised.wait_as_advised_s,
+            notes=advice_notes(advised),
+        )
 
 
-def why(question: Question, typed: str) -> Verdict:
-    job, array = one_job(*question.asking, typed)
-    found, whole = verdict(question.centre, question.viewer, job), None
-    if array:
-        odd = array.odd[["job_id", "state", "why"]].to_dict("records")
-        whole = {"sentence": array.sentence, "outcomes": array.outcomes, "odd_tasks": odd}
-    ids = {"cluster": job.last.cluster, "job_id": job.last.job_id}
-    remedy = {"advice": found.advice + found.sbatch, "sbatch": found.sbatch}
-    facts = {name: value for name, value in asdict(found).items() if name != "options"}
-    document: Verdict = plain(ids | facts | remedy | {"array": whole})
-    return document
+class Simulation(Document):
+    baseline: Part
+    scenario: Part
+    changes: dict[str, Part]
+    settings: Part
+    by: dict[str, list[dict[str, Any]]]
+    fit: Part
+    not_replayed: dict[str, int]
+
+    @classmethod
+    def of(cls, question: Question, result: WhatIf) -> Simulation:
+        from ..core.services.usage import inventory
+        from ..core.services.whatif import replays, simulation
+
+        centre, viewer, chosen = question.asking
+        fit, later = result.fit, replays.later_fit(centre, viewer, result.stage)
+        fields = inventory.default_class(centre, viewer, chosen.cluster), "size"
+        return cls.model_validate(
+            {
+                "baseline": asdict(result.baseline),
+                "scenario": asdict(result.scenario),
+                "changes": {name: change._asdict() for name, change in result.changes._asdict().items()},
+                "settings": asdict(result.settings),
+                "by": {field: simulation.winners(result, field).to_dict("records") for field in fields},
+                "fit": {
+                    "grade": fit.grade,
+                    "recorded_mean_wait_s": fit.recorded_mean_wait_s,
+                    "error": fit.error,
+                    "weekly_correlation": fit.weekly_correlation,
+                    "error_on_later_weeks": later.error if later else None,
+                    "usable_shares": {pool.label: simulation.usable_share(pool) for pool in result.pools},
+                },
+                "not_replayed": {reason: len(job_ids) for reason, job_ids in result.left_out.items()},
+            }
+        )
 
 
-def prediction(question: Question, job: Job) -> Prediction:
-    from ..core.services.models.predictions import explain_job
-
-    found = explain_job(question.centre, question.viewer, job)
-    topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local
-    curve = {"times_s": found.times_s, "survival": found.curve}
-    shap = topics[["topic", "label", "say", "shap_s"]].to_dict("records")
-    ratios = topics[["topic", "label", "hazard_ratio"]].to_dict("records")
-    fit = {"r2": local.r2, "largest_gap": local.largest_gap, "fits_well": local.fits_well}
-    return Prediction(
-        job_id=job.last.job_id,
-        prediction=plain(figures | curve | {"trained_on_jobs": found.trained_on_jobs, "caveats": found.caveats}),
-        shap=plain({"base_s": found.base_s, "expected_s": figures["expected_s"], "contributions": shap}),
-        survlime=plain(fit | {"survival": local.curve, "contributions": ratios}),
-    )
+class Side(Document):
+    label: str
+    jobs: int
+    outcomes: dict[str, int]
+    median_wait_s: float | None
 
 
-def advice(question: Question, subject: Request | Job, risk: float) -> Advice:
-    from ..core.services.jobs.advice import advise
-    from .features.advice.text import advice_headline, advice_notes
+class Comparison(Document):
+    verdict: str
+    first: Side
+    second: Side
+    measures: dict[str, Part]
 
-    found = advise(question.centre, question.viewer, subject, risk)
-    options = found.advice.options
-    return Advice(
-        time=options.get("time"),
-        mem=options.get("mem"),
-        options=options,
-        sentence=advice_headline(found) if options else None,
-        limit_s=plain(found.advice.limit_s),
-        timeout_probability=plain(found.advice.timeout_chance),
-        wait_as_asked_s=plain(found.wait_as_asked_s),
-        wait_as_advised_s=plain(found.wait_as_advised_s),
-        notes=advice_notes(found),
-    )
+    @classmethod
+    def of(cls, result: Compared) -> Comparison:
+        from .features.compare.text import headline
+
+        labels, tallies = result.sides.labels, plain(result.outcomes.astype(int).to_dict("records"))
+        first, second = (
+            Side(label=labels[n], jobs=result.jobs[n], outcomes=tallies[n], median_wait_s=result.median_wait_s[n])
+            for n in (0, 1)
+        )
+        measures = {
+            name: Part(**asdict(measure) | {"from_mix": measure.from_mix, "clear": measure.is_clear})
+            for name, measure in result.measures.items()
+        }
+        return cls(verdict=headline(result), first=first, second=second, measures=measures)

@@ -1,10 +1,14 @@
 """What pages, commands and routes all start from."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from ..core.access.viewer import Viewer
-from ..core.jobs.filters import JobFilter
-from ..core.runtime.centre import Centre
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..core.access.viewer import Viewer
+    from ..core.jobs.filters import JobFilter
+    from ..core.runtime.centre import Centre
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """Adapters that give the results of the first release under its names. Only `old_names.toml` points here."""
 
 from collections.abc import Iterator
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from jobfate.app import documents
 from jobfate.app.features.overview.text import WordedFinding, word_finding
+from jobfate.app.question import Question
+from jobfate.core.advise.script import Request
 from jobfate.core.analysis.findings import rules
 from jobfate.core.analysis.occupancy.gaps import Gaps
 from jobfate.core.analysis.outcomes.rates import Burst
 from jobfate.core.analysis.outcomes.requests import Efficiency, LimitUse
+from jobfate.core.services.jobs.lookup import Job
 
 _UTC = ZoneInfo("UTC")
 
@@ -44,3 +49,19 @@ def of_efficiency(efficiency: dict[str, Efficiency]) -> Iterator[WordedFinding]:
 
 def of_overload(utilization: float, source: str) -> Iterator[WordedFinding]:
     return _worded(rules.overload(utilization, source))
+
+
+def summary_document(question: Question) -> dict[str, Any]:
+    return documents.Summary.of(question).model_dump()
+
+
+def why_document(question: Question, typed: str) -> dict[str, Any]:
+    return documents.Verdict.of(question, typed).model_dump()
+
+
+def prediction_document(question: Question, job: Job) -> dict[str, Any]:
+    return documents.Prediction.of(question, job).model_dump()
+
+
+def advice_document(question: Question, subject: Request | Job, risk: float) -> dict[str, Any]:
+    return documents.Advice.of(question, subject, risk).model_dump()

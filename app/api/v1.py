@@ -11,7 +11,6 @@ from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
-from typing_extensions import TypedDict
 
 from ...core.access.viewer import ForbiddenError
 from ...core.advise import script
@@ -35,9 +34,9 @@ _Amount = Annotated[float, Query(ge=0, le=1e12)]
 _Asked = Annotated[float | None, Query(gt=0, le=1e12)]
 
 
-class JobPage(TypedDict):
+class JobPage(documents.Document):
     total: int
-    jobs: list[dict[str, str | float | None]]
+    jobs: list[dict[str, str | bool | int | float | None]]
     next: int | None
 
 
@@ -66,7 +65,7 @@ Asked = Annotated[Question, Depends(_question)]
 
 def summary(question: Asked) -> documents.Summary:
     """Success rate, outcomes, CPU hours and utilization, as `jobfate summary --json` gives them."""
-    return documents.summary(question)
+    return documents.Summary.of(question)
 
 
 def jobs(
@@ -82,12 +81,12 @@ def jobs(
 
 def verdict(question: Asked, job_id: str) -> documents.Verdict:
     """Why a job ended as it did. Someone else's job looks like a missing one."""
-    return documents.why(question, job_id)
+    return documents.Verdict.of(question, job_id)
 
 
 def prediction(question: Asked, job_id: str) -> documents.Prediction:
     """What was expected of a job when it was submitted, and why."""
-    return documents.prediction(question, one_job(*question.asking, job_id)[0])
+    return documents.Prediction.of(question, one_job(*question.asking, job_id)[0])
 
 
 def advice(
@@ -105,12 +104,12 @@ def advice(
 ) -> documents.Advice:
     """Suggested `--time` and `--mem`. The job is yours, unless `user` says whose. `mem_mb` is for all nodes."""
     if job:
-        return documents.advice(question, one_job(*question.asking, job)[0], risk)
+        return documents.Advice.of(question, one_job(*question.asking, job)[0], risk)
     sizes = limit_s or math.nan, nodes, cpus, gpus, mem_mb or math.nan
     request = script.Request(own_name(question.centre, question.viewer), None, name, None, None, qos, *sizes, is_array)
     fields = ("user", "cluster", "account", "partition")
     given: dict[str, Any] = {field: values[0] for field in fields if (values := getattr(question.chosen, field))}
-    return documents.advice(question, replace(request, **given), risk)
+    return documents.Advice.of(question, replace(request, **given), risk)
 
 
 def _refusal(request: Request, error: Exception) -> JSONResponse:

@@ -1,15 +1,16 @@
 """`demo` and `serve`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...core.memory import reuse_memory
-from ...core.runtime.centre import Centre
-from ...core.settings import default_home
-from ..auth.config import AuthConfig, auth_config
 from .options import Home, open_centre
 from .output import progress_bar, say
+
+if TYPE_CHECKING:
+    from ...core.runtime.centre import Centre
+    from ..auth.config import AuthConfig
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 8501.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
@@ -26,6 +27,8 @@ _WHO_GETS_IN = {
 def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = False, home: Home = None) -> None:
     """Open the dashboard on a synthetic centre, which is kept apart from your own data."""
     from ...core.services.ingest.demo import open_demo
+    from ...core.settings import default_home
+    from ..auth.config import auth_config
 
     reuse_memory()
     with progress_bar() as progress:
@@ -43,15 +46,17 @@ def serve(
     home: Home = None,
 ) -> None:
     """Open the dashboard on your own data."""
+    from ..auth.config import auth_config
+
     centre = open_centre(home)
     _serve(centre, auth_config(centre, auth, pseudonyms), host, port, no_browser)
 
 
-def _serve(centre: Centre, door: AuthConfig, host: str, port: int | None, no_browser: bool) -> None:
+def _serve(centre: "Centre", config: "AuthConfig", host: str, port: int | None, no_browser: bool) -> None:
     from ..server import serve
 
     def announce(address: str) -> None:
         say(f"\nOpen {address}\n", "bold")
-        say(f"{_WHO_GETS_IN[door.auth]} Stop with Ctrl-C.")
+        say(f"{_WHO_GETS_IN[config.auth]} Stop with Ctrl-C.")
 
-    serve(centre, door, host, port, not no_browser, announce)
+    serve(centre, config, host, port, not no_browser, announce)

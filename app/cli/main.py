@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -13,7 +12,7 @@ os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
 from ..features.admin import command as admin
-from ..features.advice import command
+from ..features.advice import command as advice
 from ..features.agent import command as agent
 from ..features.compare import command as compare
 from ..features.data import command as data
@@ -43,7 +42,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "summary": summary,
     "findings": findings,
     "why": jobs.why,
-    "advise": command.advise,
+    "advise": advice.advise,
     "train": models.train,
     "evaluate": models.evaluate,
     "explain": models.explain,
@@ -64,6 +63,8 @@ app.add_typer(agent.agent, name="agent")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         typer.echo(f"jobfate {version('jobfate')}")
         raise typer.Exit
 

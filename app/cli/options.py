@@ -6,17 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...core.access.viewer import OPERATOR
-from ...core.jobs.filters import JobFilter
-from ...core.runtime.centre import Centre
-from ...core.settings import default_home
 from ..question import Question
 from .output import note
 from .remote import Server, chosen_server
+
+if TYPE_CHECKING:
+    from ...core.runtime.centre import Centre
 
 Home = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where data lives. Default: JOBFATE_HOME, or your data folder.")
@@ -47,6 +46,9 @@ class Source:
         return {"since": self.since, "until": self.until, **self.names}
 
     def question(self) -> Question:
+        from ...core.access.viewer import OPERATOR
+        from ...core.jobs.filters import JobFilter
+
         centre = open_centre(self.home)
         return Question(centre, OPERATOR, JobFilter.as_typed(centre.zone(), self.since, self.until, **self.names))
 
@@ -72,7 +74,10 @@ def use_home(home: Path | None) -> None:
         os.environ["JOBFATE_HOME"] = str(home)
 
 
-def open_centre(home: Path | None) -> Centre:
+def open_centre(home: Path | None) -> "Centre":
+    from ...core.runtime.centre import Centre
+    from ...core.settings import default_home
+
     return Centre(home or default_home())
 
 

@@ -5,17 +5,18 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as ProgressBar
-from rich.table import Table
 
 from ...core.errors import InputError
-from ...core.runtime.centre import Progress
 from ..documents import plain
 from ..ui.escaping import terminal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ...core.runtime.centre import Progress
 
 
 def _console(stderr: bool = False) -> Console:
@@ -38,6 +39,8 @@ def complain(text: str) -> None:
 
 def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), numbers_from: int = 99) -> None:
     """Columns from position `numbers_from` on are aligned to the right."""
+    from rich.table import Table
+
     table = Table(*header, box=None, show_header=bool(header), pad_edge=False)
     for row in rows:
         table.add_row(*(terminal(cell).replace("\n", " ") for cell in row))
@@ -46,7 +49,7 @@ def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), numb
     _console().print(table, soft_wrap=False)
 
 
-def say_words(rows: pd.DataFrame) -> None:
+def say_words(rows: "pd.DataFrame") -> None:
     """A table whose cells are already in words."""
     say_table(rows.to_numpy(), list(map(terminal, rows.columns)), numbers_from=1)
 
@@ -69,11 +72,13 @@ def say_json(document: object) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar() -> Iterator["Progress"]:
     """A bar on a terminal, and nothing elsewhere."""
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     console = _console(stderr=True)
-    with ProgressBar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=None)
 
         def show(fraction_done: float | None, message: str) -> None:

@@ -2,8 +2,10 @@
 
 import html
 import re
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MARKDOWN = re.compile(r"[\\`*_{}\[\]<>#|~$&!=+-]")
 # Streamlit turns addresses and :codes: into links and icons even when they are escaped.
@@ -30,7 +32,7 @@ def terminal(text: object) -> str:
     return _CONTROL.sub("\ufffd", str(text))
 
 
-def csv_text(table: pd.DataFrame, header: bool = True) -> str:
+def csv_text(table: "pd.DataFrame", header: bool = True) -> str:
     """CSV in which a cell that a spreadsheet would run begins with an apostrophe."""
     guarded = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):

@@ -1,11 +1,15 @@
 """Array types, and the few array operations that several parts need."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:  # the command line needs the types here before it needs pandas
+    import pandas as pd
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -57,6 +61,8 @@ def joint_key(*columns: Ints) -> Ints:
 
 def relabel(column: pd.Series, labels: list[str | None], order: list[str]) -> pd.Series:
     """Give each category of a column a new label. The last of `labels` is for missing values."""
+    import pandas as pd
+
     position = {label: code for code, label in enumerate(order)}
     lookup = np.array([-1 if label is None else position[label] for label in labels])
     codes = lookup.astype(np.min_scalar_type(-len(order) - 1))[codes_of(column)]

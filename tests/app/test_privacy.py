@@ -145,10 +145,10 @@ def test_someone_elses_job_and_name_look_exactly_like_missing_ones(centre):
     ada, errors = Viewer("zzada", Role.USER), []
     for job_id in (JOB_OF["zzcy"], "7799999"):
         with pytest.raises(InputError) as error:
-            documents.why(Question(centre, ada, EVERYTHING), job_id)
+            documents.Verdict.of(Question(centre, ada, EVERYTHING), job_id)
         errors.append((error.type, str(error.value).replace(job_id, "")))
     assert errors[0] == errors[1]
-    real, invented = (documents.summary(Question(centre, ada, JobFilter(user=(name,)))) for name in ("zzcy", "zzzz"))
+    real, invented = (documents.Summary.of(Question(centre, ada, JobFilter(user=(name,)))) for name in ("zzcy", "zzzz"))
     assert real == invented
 
 

@@ -7,11 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ....core.access.viewer import OPERATOR, Viewer
 from ....core.errors import InputError
 from ....core.jobs.clock import say_day
-from ....core.services.admin import tokens
-from ....core.settings import default_home
 from ...cli.options import Home, open_centre
 from ...cli.output import note, progress_bar, say, say_table
 from ...cli.remote import Server, login_file
@@ -22,6 +19,7 @@ def backup(
     home: Home = None,
 ) -> None:
     """Write the home to one file, also while it is in use."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.admin.backups import back_up
 
     path = file or Path(time.strftime("jobfate-%Y%m%d-%H%M%S.zip"))
@@ -40,6 +38,7 @@ def restore(
 ) -> None:
     """Put a backup into a home, on SQLite or PostgreSQL, also while it is in use."""
     from ....core.services.admin import backups
+    from ....core.settings import default_home
 
     with progress_bar() as progress:
         progress(None, "Restoring")
@@ -51,11 +50,14 @@ def restore(
 
 def token(
     user: Annotated[str | None, typer.Argument(metavar="[USER]", help="Without one, list who has a token.")] = None,
-    days: Annotated[float, typer.Option(help="How long it lasts.")] = tokens.DEFAULT_DAYS,
+    days: Annotated[float, typer.Option(help="How long it lasts.")] = 90,
     revoke: Annotated[bool, typer.Option("--revoke", help="End the user's token.")] = False,
     home: Home = None,
 ) -> None:
     """Print a new API token for a user, in place of their last."""
+    from ....core.access.viewer import OPERATOR, Viewer
+    from ....core.services.admin import tokens
+
     centre = open_centre(home)
     if user is None:
         rows = (
@@ -95,6 +97,7 @@ def forget(
 ) -> None:
     """Replace a departed user's name by a pseudonym for good, in later imports of their jobs too."""
     from ....core.access.erasure import digest_of
+    from ....core.access.viewer import OPERATOR
     from ....core.services.admin import erasure
 
     if not yes and not (sys.stdin.isatty() and typer.confirm(f"This cannot be undone. Forget {user}?")):

@@ -11,7 +11,6 @@ import typer
 from ....core.advise.script import MAX_SCRIPT_CHARS, Request, request_in, script_diff, with_options
 from ....core.errors import InputError
 from ....core.jobs.sbatch import sbatch_lines
-from ....core.services.jobs.lookup import one_job
 from ... import documents
 from ...cli.options import Json, Source, asks_here_or_there
 from ...cli.output import note, say, say_json, write_file
@@ -44,7 +43,7 @@ def advise(
     if output:
         write_file(output, with_options(text, found["options"]))
     if as_json:
-        say_json(found | {"diff": diff})
+        say_json(found.model_dump() | {"diff": diff})
     elif str(output) == "-":
         note(" ".join([found["sentence"] or "", *found["notes"]]).strip())
     else:
@@ -58,8 +57,9 @@ def _advice(source: Source, request: Request | None, job: str | None, risk: floa
     """A server gets what the script asks for, and never the script."""
     if source.server:
         asked = documents.plain(asdict(request) | {"user": request.user or None}) if request else source.filters
-        found: documents.Advice = source.server.get("advice", asked | {"job": job, "risk": risk})
-        return found
+        return documents.Advice(**source.server.get("advice", asked | {"job": job, "risk": risk}))
+    from ....core.services.jobs.lookup import one_job
+
     question = source.question()
     subject = (
         replace(request, user=request.user or getpass.getuser()) if request else one_job(*question.asking, str(job))[0]
@@ -67,7 +67,7 @@ def _advice(source: Source, request: Request | None, job: str | None, risk: floa
     if request and not request.user:
         note(f"The script is taken to be {getpass.getuser()}'s. For someone else's, add --user NAME.")
     ensure_model(question.centre)
-    return documents.advice(question, subject, risk)
+    return documents.Advice.of(question, subject, risk)
 
 
 def _read(path: Path) -> str:

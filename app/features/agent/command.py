@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ....core.access.viewer import OPERATOR
 from ....core.errors import JobfateError
 from ....core.jobs.units import say_count
 from ...cli.options import Home, Json, open_centre, use_home
@@ -57,6 +56,8 @@ def run(
     home: Home = None,
 ) -> None:
     """Let Slurm plan with predicted runtimes, without shortening any job."""
+    from ....core.access.viewer import OPERATOR
+
     use_home(home)
     if context.invoked_subcommand:
         return
@@ -143,6 +144,7 @@ def _cluster() -> str:
 @agent.command()
 def undo(home: Home = None) -> None:
     """Stop the agent, and clear all that it has set on waiting jobs."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.agent import safety
 
     cleared, running = safety.stop_and_undo(open_centre(home), OPERATOR, _slurm(), _cluster())
@@ -154,6 +156,7 @@ def undo(home: Home = None) -> None:
 @agent.command()
 def resume(home: Home = None) -> None:
     """Let a stopped agent go on."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.agent import safety
 
     safety.resume(open_centre(home), OPERATOR, _cluster())

@@ -4,22 +4,19 @@ import re
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ....core.access.viewer import OPERATOR
 from ....core.errors import InputError, JobfateError
 from ....core.jobs.clock import DAY_S, HOUR_S, MINUTE_S, parse_moment, zone_named
 from ....core.jobs.units import say_count, say_duration, say_share
-from ....core.readers.reading import DateOrder, ReadOptions
-from ....core.runtime.centre import Centre
-from ....core.services.ingest.importing import listed_rows
 from ...cli.options import Home, Json, open_centre
 from ...cli.output import complain, note, progress_bar, say, say_json, say_table
 from ...ui.escaping import csv_text
 
 if TYPE_CHECKING:
+    from ....core.runtime.centre import Centre
     from ....core.services.ingest.importing import ImportReport
     from ....core.services.ingest.sync import SyncReport
 
@@ -38,7 +35,7 @@ def import_files(
     mappings: Annotated[
         list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="What a column holds. Can be repeated.")
     ] = None,
-    date_order: Annotated[DateOrder | None, typer.Option(help="For dates such as 03/04/2026.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="For dates such as 03/04/2026.")] = None,
     slurm_version: Annotated[str | None, typer.Option(help="Of the sacct that made the file, such as 25.11.")] = None,
     as_of: Annotated[str | None, typer.Option(metavar="DATE", help="When a node list was true. Default: now.")] = None,
     rejected: Annotated[
@@ -48,7 +45,9 @@ def import_files(
     home: Home = None,
 ) -> None:
     """Import accounting, node lists or downtime. Each file is imported whole or not at all."""
-    from ....core.services.ingest.importing import import_file
+    from ....core.access.viewer import OPERATOR
+    from ....core.readers.reading import ReadOptions
+    from ....core.services.ingest.importing import import_file, listed_rows
 
     centre = open_centre(home)
     zone = zone_named(timezone) if timezone else centre.zone()
@@ -82,7 +81,10 @@ def _mapping(pairs: list[str]) -> dict[str, str]:
     return {theirs.strip(): ours.strip() for theirs, _, ours in split}
 
 
-def _tell(centre: Centre, report: "ImportReport", quietly: bool) -> None:
+def _tell(centre: "Centre", report: "ImportReport", quietly: bool) -> None:
+    from ....core.access.viewer import OPERATOR
+    from ....core.services.ingest.importing import listed_rows
+
     if not quietly:
         say(f"{report.source} ({report.form}): {report.counts}.")
     if report.mapping and report.form != "sacct text":
@@ -104,6 +106,7 @@ def sync(
     home: Home = None,
 ) -> None:
     """Pull new accounting, nodes and downtime from a live Slurm."""
+    from ....core.access.viewer import OPERATOR
     from ....core.runtime.tasks import start_task
     from ....core.services.ingest.sync import sync
     from ....core.services.models.training import check_is_due
@@ -156,6 +159,7 @@ def domains(
     home: Home = None,
 ) -> None:
     """Show the domain rules and what they match. Rules in the files go before the stored ones."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.admin import domains
 
     centre = open_centre(home)

@@ -11,7 +11,6 @@ from ....core.analysis.diagnosis.log_tail import TAIL_CHARS, recognise
 from ....core.analysis.diagnosis.rules import cause_label
 from ....core.errors import InputError
 from ....core.jobs.clock import say_moment
-from ....core.jobs.outcomes import OUTCOME_LABELS
 from ....core.jobs.units import known, say_duration
 from ... import documents
 from ...cli.options import Json, Source, asks_about_jobs, asks_here_or_there, note_unknown_names
@@ -32,6 +31,7 @@ def jobs(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every attempt as CSV.")] = False,
 ) -> None:
     """List the latest attempts."""
+    from ....core.jobs.outcomes import OUTCOME_LABELS
     from ....core.services.jobs.listing import JobSearch, export, latest
 
     if unknown := set(outcome or ()) - set(OUTCOME_LABELS):
@@ -69,14 +69,15 @@ def why(
     as_json: Json = False,
 ) -> None:
     """Why a job ended as it did, and what to do next."""
-    found: documents.Verdict
     if source.server:
-        found = source.server.get(f"jobs/{quote(Path(job_id).name, safe='')}/verdict", source.filters)
+        found = documents.Verdict(
+            **source.server.get(f"jobs/{quote(Path(job_id).name, safe='')}/verdict", source.filters)
+        )
     else:
-        found = documents.why(source.question(), job_id)
+        found = documents.Verdict.of(source.question(), job_id)
     in_log, array = recognise(_tail_of(log)) if log else [], found["array"]
     if as_json:
-        say_json(found | {"log": [finding._asdict() for finding in in_log]})
+        say_json(found.model_dump() | {"log": [finding._asdict() for finding in in_log]})
         return
     if array:
         say(f"As a whole: {array['sentence']}\n", "bold")

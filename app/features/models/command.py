@@ -2,20 +2,20 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ....core.access.viewer import OPERATOR
 from ....core.jobs.units import known, say_count, say_duration, say_memory, say_share
-from ....core.runtime.centre import Centre
-from ....core.services.jobs.lookup import one_job
 from ... import documents
 from ...cli.options import Home, Json, asks_about_jobs, open_centre
 from ...cli.output import note, progress_bar, say, say_json, say_table, write_file
 from ...question import Question
 from ...ui.escaping import csv_text
 from ..jobs.command import JobId
+
+if TYPE_CHECKING:
+    from ....core.runtime.centre import Centre
 
 
 def train(
@@ -24,6 +24,7 @@ def train(
     home: Home = None,
 ) -> None:
     """Fit the default model, in folds that each know only earlier jobs."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.models import evaluation, training
 
     centre = open_centre(home)
@@ -40,8 +41,9 @@ def train(
         say(outcome)
 
 
-def ensure_model(centre: Centre, current: bool = False) -> None:
+def ensure_model(centre: "Centre", current: bool = False) -> None:
     """A command that needs a model trains one rather than fail. A `current` one knows the latest import."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.models import training
 
     facts = training.trained(centre)
@@ -63,6 +65,7 @@ def evaluate(
     home: Home = None,
 ) -> None:
     """Judge the model on the last 30% of the jobs, by submit time."""
+    from ....core.access.viewer import OPERATOR
     from ....core.services.models import evaluation
     from .text import SERVED_LABELS, evaluation_headline
 
@@ -99,6 +102,7 @@ def evaluate(
 @asks_about_jobs
 def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     """A job's predicted runtime, with SHAP's and SurvLIME's reasons for it."""
+    from ....core.services.jobs.lookup import one_job
     from ....core.services.models.predictions import explain_job
 
     job, _ = one_job(*question.asking, job_id)
@@ -108,7 +112,7 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     for caveat in found.caveats:
         note(caveat)
     if as_json:
-        say_json(documents.prediction(question, job))
+        say_json(documents.Prediction.of(question, job))
         return
     say(
         f"Job {job.last.job_id} was predicted to run {say_duration(figures['median_s'])} (median), and nine times "

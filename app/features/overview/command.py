@@ -13,8 +13,8 @@ def summary(question: Question, as_json: Json = False) -> None:
     from .text import summary_rows
 
     note_if_empty(question)
-    document = documents.summary(question)
-    for warning in document["warnings"]:
+    document = documents.Summary.of(question)
+    for warning in document.warnings:
         note(warning)
     if as_json:
         say_json(document)

@@ -1,12 +1,13 @@
 """`simulate`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ....core.simulate.textbook.orders import ORDERS
+from ... import documents
 from ...cli.options import Json, Report, asks_about_jobs, note_unknown_names
 from ...cli.output import note, say, say_json, say_words, write_file
 from ...question import Question
@@ -94,7 +95,7 @@ def simulate(
     if result.fit.grade == "poor" and not no_calibrate:
         note(trust(result.fit))
     if as_json:
-        say_json(_document(question, result))
+        say_json(documents.Simulation.of(question, result))
         return
     say(words.headline(result), "bold")
     say(words.certainty(result))
@@ -118,28 +119,3 @@ def report_of(question: Question, name: str, result: "WhatIf") -> str:
     from .text import BASELINE
 
     return scenario_report(*question.asking, name, result, {BASELINE: result.baseline, "Scenario": result.scenario})
-
-
-def _document(question: Question, result: "WhatIf") -> dict[str, object]:
-    from ....core.services.usage import inventory
-    from ....core.services.whatif import replays, simulation
-
-    centre, viewer, chosen = question.asking
-    fit, later = result.fit, replays.later_fit(centre, viewer, result.stage)
-    fields = inventory.default_class(centre, viewer, chosen.cluster), "size"
-    return {
-        "baseline": asdict(result.baseline),
-        "scenario": asdict(result.scenario),
-        "changes": {name: change._asdict() for name, change in result.changes._asdict().items()},
-        "settings": asdict(result.settings),
-        "by": {field: simulation.winners(result, field).to_dict("records") for field in fields},
-        "fit": {
-            "grade": fit.grade,
-            "recorded_mean_wait_s": fit.recorded_mean_wait_s,
-            "error": fit.error,
-            "weekly_correlation": fit.weekly_correlation,
-            "error_on_later_weeks": later.error if later else None,
-            "usable_shares": {pool.label: simulation.usable_share(pool) for pool in result.pools},
-        },
-        "not_replayed": {reason: len(job_ids) for reason, job_ids in result.left_out.items()},
-    }

@@ -7,7 +7,6 @@ import pickle
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from pydantic import TypeAdapter
 
 from jobfate.app import documents
 from jobfate.core.access.viewer import OPERATOR
@@ -49,7 +48,7 @@ def test_routes_give_what_the_commands_give(centre, url):
         (f"advice?job={job_id}", documents.Advice, ["advise", "--job", job_id]),
     ]
     for path, shape, command in pairs:
-        assert root.get(f"/api/v1/{path}").json() == TypeAdapter(shape).validate_python(document(*command, *home))
+        assert root.get(f"/api/v1/{path}").json() == shape(**document(*command, *home)).model_dump()
 
 
 def test_a_misspelt_filter_is_not_passed_over(centre, url):
