@@ -21,7 +21,6 @@ from starlette.middleware import Middleware
 from ..core.access.viewer import ANYONE, OPERATOR
 from ..core.errors import JobfateError
 from ..core.jobs.filters import JobFilter
-from ..core.memory import reuse_memory
 from ..core.runtime.centre import Centre
 from ..core.services.models.training import keep_trained
 from ..core.services.usage import overview
@@ -35,8 +34,6 @@ FIRST_PORT = 8501
 
 _PORTS_TRIED = 100
 _FIRST_PAGE_S = 6
-# A page gives the interpreter up hundreds of times, and each time waits out a busy thread's turn.
-_TURN_S = 0.001
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
 _EVERY_ADDRESS = {"0.0.0.0", "::"}
 
@@ -70,8 +67,6 @@ def serve(
         "browser.serverAddress": urlsplit(address).hostname,
     }
     _stay_offline()
-    reuse_memory()
-    sys.setswitchinterval(_TURN_S)
     st.App(
         ROOT / "app" / "main.py",
         secrets=oidc_secrets(settings, cookie_secret) if door.auth == "oidc" else None,

@@ -14,7 +14,11 @@ from jobfate.core.analysis.findings import rules
 from jobfate.core.analysis.occupancy.gaps import Gaps
 from jobfate.core.analysis.outcomes.rates import Burst
 from jobfate.core.analysis.outcomes.requests import Efficiency, LimitUse
+from jobfate.core.jobs import table
+from jobfate.core.jobs.hostlist import natural_key
+from jobfate.core.jobs.schema import UNASSIGNED
 from jobfate.core.services.jobs.lookup import Job
+from jobfate.core.store.query import ASSIGNED_FIELDS
 
 _UTC = ZoneInfo("UTC")
 
@@ -65,3 +69,15 @@ def prediction_document(question: Question, job: Job) -> dict[str, Any]:
 
 def advice_document(question: Question, subject: Request | Job, risk: float) -> dict[str, Any]:
     return documents.Advice.of(question, subject, risk).model_dump()
+
+
+def derive(stored: pd.DataFrame, partitions: pd.DataFrame) -> pd.DataFrame:
+    maxima_s = partitions.dropna(subset="max_limit_s").set_index(["cluster", "partition"])["max_limit_s"]
+    jobs = stored.astype(dict.fromkeys(table.CATEGORY_COLUMNS, "category"))
+    jobs = jobs.assign(**{name: jobs[name] == 1 for name in table.FLAG_COLUMNS})
+    for name in ASSIGNED_FIELDS:
+        names = jobs[name].astype("str").fillna(UNASSIGNED)
+        jobs[name] = pd.Categorical(names, sorted(names.unique(), key=natural_key))
+    jobs = jobs.assign(**table.derived_columns(jobs, dict(zip(maxima_s.index, maxima_s, strict=True))))
+    latest_ts = jobs.groupby("cluster")["left_ts"].transform("max")
+    return jobs.assign(left_ts=jobs["left_ts"].mask(jobs["outcome"] == "pending", latest_ts))

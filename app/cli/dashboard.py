@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core.memory import reuse_memory
 from .options import Home, open_centre
 from .output import progress_bar, say
 
@@ -30,7 +29,6 @@ def demo(port: Port = None, host: Host = "127.0.0.1", no_browser: NoBrowser = Fa
     from ...core.settings import default_home
     from ..auth.config import auth_config
 
-    reuse_memory()
     with progress_bar() as progress:
         centre = open_demo(home or default_home(), progress)
     say(f"The demo's jobs are synthetic. To ask about them here, add: --home {centre.home}")

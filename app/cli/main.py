@@ -1,14 +1,10 @@
 """Puts the commands together, and turns errors into messages and exit statuses."""
 
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
-
-# Arrow's own allocator keeps freed memory, which adds up in a server. It reads this on import.
-os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 from ...core.errors import InputError, JobfateError
 from ..features.admin import command as admin

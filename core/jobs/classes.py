@@ -19,6 +19,7 @@ CLASS_LABELS = {
 }
 OTHERS = "All others"
 MOST_CLASSES = 12
+SIZE_BAND_TOPS = [4**power for power in range(12)]  # in CPUs
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def largest_classes(jobs: pd.DataFrame, field: str, weights: Floats | None = Non
 
 def size_bands(cpus: Floats) -> tuple[Ints, list[tuple[int, int]]]:
     """Each job's band of CPUs, and the fewest and most of each. They grow fourfold."""
-    most = 4 ** np.arange(12)
+    most = np.array(SIZE_BAND_TOPS)
     return np.searchsorted(most[:-1], cpus), list(zip([1, *(most[:-1] + 1).tolist()], most.tolist(), strict=True))
 
 

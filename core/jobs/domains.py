@@ -55,9 +55,14 @@ def _matches(values: pd.Index, pattern: str) -> Bools:
     return np.array([match(value) is not None for value in values.tolist()], bool)
 
 
+def domain_names(rules: Sequence[DomainRule]) -> list[str]:
+    """The domains that the rules give, with Uncertain last."""
+    return [*sorted({rule.domain for rule in rules} - {UNCERTAIN}), UNCERTAIN]
+
+
 def assign_domains(jobs: pd.DataFrame, rules: Sequence[DomainRule]) -> pd.Series:
     """Each job's domain, as a categorical with Uncertain last."""
-    domains = [*sorted({rule.domain for rule in rules} - {UNCERTAIN}), UNCERTAIN]
+    domains = domain_names(rules)
     code_of_rule = pd.Index(domains).get_indexer([*(rule.domain for rule in rules), UNCERTAIN])
     codes = code_of_rule[first_matching_rule(jobs, rules)]
     return pd.Series(pd.Categorical.from_codes(codes, domains), index=jobs.index)

@@ -1,85 +1,16 @@
-"""The columns of attempts and steps, as readers make them and the store keeps them.
-
-Numbers are doubles and text is `str`; in both, NaN means missing. `_ts` is Unix seconds.
-"""
+"""Attempts and steps as readers make them: numbers are doubles and text is `str`, and NaN means missing."""
 
 from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
-ATTEMPT_TEXT = (
-    "cluster",
-    "job_id",  # as users see it: 17, 30_2 or 39+1
-    "user",
-    "group",
-    "account",
-    "partition",
-    "qos",
-    "reservation",
-    "name",
-    "state",
-    "cancelled_by",  # a uid in sacct text, a user name in JSON
-    "reason",  # the last reason for waiting, not the cause of death
-    "limit_kind",  # "unlimited" or "partition" where there is no limit_s
-    "node_list",
-    "failed_node",
-    "flags",
-    "admin_comment",
-    "comment",
-    "work_dir",
-    "submit_line",
-    "stderr_path",
-)
-FREE_TEXT = ("admin_comment", "comment", "work_dir", "submit_line", "stderr_path", "reservation")
-ATTEMPT_NUMBERS = (
-    "job_number",  # the number that job_id begins with
-    "raw_id",
-    "uid",
-    "started",  # 1 if it was given nodes
-    "state_inferred",
-    "exit_code",
-    "exit_signal",
-    "derived_exit_code",
-    "derived_signal",
-    "submit_ts",
-    "eligible_ts",
-    "start_ts",
-    "end_ts",
-    "elapsed_s",
-    "suspended_s",
-    "limit_s",
-    "nodes",
-    "cpus",
-    "gpus",
-    "billing",
-    "mem_mb",
-    "tasks",
-    "req_nodes",
-    "req_cpus",
-    "req_gpus",
-    "req_mem_mb",
-    "cpu_used_s",
-    "peak_mem_mb",
-    "peak_mem_is_bound",  # 1 if it is the largest task's peak times the number of tasks
-    "blur",
-)
-STEP_TEXT = ("step_id", "name", "state", "cancelled_by", "node_list")
-STEP_NUMBERS = (
-    "exit_code",
-    "exit_signal",
-    "start_ts",
-    "end_ts",
-    "elapsed_s",
-    "suspended_s",
-    "nodes",
-    "cpus",
-    "tasks",
-    "cpu_used_s",
-    "max_rss_mb",  # of the largest task
-    "total_rss_mb",  # of all tasks
-    "blur",
-)
+from .columns import RECORDED, STEP, TEXT_KINDS, Kind, names_of
+
+ATTEMPT_TEXT, STEP_TEXT = (names_of(columns, *TEXT_KINDS) for columns in (RECORDED, STEP))
+ATTEMPT_NUMBERS = tuple(name for name in RECORDED if name not in ATTEMPT_TEXT)
+STEP_NUMBERS = tuple(name for name in STEP if name not in STEP_TEXT)
+FREE_TEXT = names_of(RECORDED, Kind.FREE_TEXT)
 
 UNASSIGNED = "unassigned"
 UNNAMED_CLUSTER = "cluster"

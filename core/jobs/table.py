@@ -1,105 +1,67 @@
-"""The job table: stored attempts, with the columns that are derived from them on loading."""
+"""The job table: stored attempts, with the columns that are derived from them."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from .arrays import Floats, floats, relabel
+from .arrays import floats
 from .clock import DAY_S
-from .hostlist import natural_key
+from .columns import STORED, Kind, names_of
 from .outcomes import among, outcome_of
-from .schema import UNASSIGNED
 
-CATEGORY_COLUMNS = (
-    "cluster",
-    "user",
-    "group",
-    "account",
-    "partition",
-    "qos",
-    "name",
-    "state",
-    "limit_kind",
-    "node_list",
+CATEGORY_COLUMNS, TIME_COLUMNS, AMOUNT_COLUMNS, FLAG_COLUMNS = (
+    names_of(STORED, kind) for kind in (Kind.CATEGORY, Kind.TIME, Kind.AMOUNT, Kind.FLAG)
 )
-TIME_COLUMNS = ("submit_ts", "eligible_ts", "start_ts", "end_ts")
-AMOUNT_COLUMNS = (
-    "elapsed_s",
-    "suspended_s",
-    "limit_s",
-    "nodes",
-    "cpus",
-    "gpus",
-    "billing",
-    "tasks",
-    "req_nodes",
-    "req_cpus",
-    "req_gpus",
-    "req_mem_mb",
-    "peak_mem_mb",
-    "cpu_used_s",
+DERIVED_FROM = (
+    *("cluster", "partition", "state", "limit_kind", "is_last", "started"),
+    *(*TIME_COLUMNS, "elapsed_s", "suspended_s", "limit_s"),
 )
-FLAG_COLUMNS = ("started", "is_last", "state_inferred", "peak_mem_is_bound")
 
 # OverTimeLimit and KillWait let a job outlive its limit, but not by this much.
 RUNAWAY_AFTER_S = DAY_S
 
 
-def derive(stored: pd.DataFrame, partitions: pd.DataFrame) -> pd.DataFrame:
-    """Add what follows from the stored columns and the partitions' maximum limits.
+def derived_columns(stored: pd.DataFrame, max_limits_s: dict[tuple[str, str], float]) -> dict[str, Any]:
+    """What follows from the columns DERIVED_FROM and the maximum limit of each cluster's partitions.
 
     outcome         from the state
-    limit_inferred  `Partition_Limit` was replaced by the partition's maximum
+    limit_s         with the partition's maximum for `Partition_Limit`, which sets `limit_inferred`
     runaway         still running long past its limit, so probably a stale record
     used_s          time on the nodes: without suspension, and cut at the limit for a runaway
     released_ts     when it gave its nodes back, or was last seen holding them
-    arrived_ts, left_ts   when it entered and left the system, as far as the data goes
+    arrived_ts, left_ts   its first and last recorded moment. Queries let a pending job stay to the data's end.
     wait_s          from becoming eligible to starting
     """
-    jobs = stored.assign(
-        **{name: stored[name].astype("category") for name in CATEGORY_COLUMNS},
-        **{name: stored[name] == 1 for name in FLAG_COLUMNS},
-    )
-    for name in ("user", "account", "group", "partition", "qos"):
-        jobs[name] = _sorted_with_unassigned(jobs[name])
-    jobs["outcome"] = outcome_of(jobs["state"])
+    outcome = outcome_of(stored["state"])
     # Without --duplicates, sacct never reports the end of an attempt that was requeued.
-    jobs.loc[~jobs["is_last"] & among(jobs["outcome"], ["running", "pending"]), "outcome"] = "requeued"
-    _infer_limits(jobs, partitions)
+    outcome[(stored["is_last"] != 1) & among(outcome, ["running", "pending"])] = "requeued"
+    inferred_s = _partition_limits_s(stored, max_limits_s)
+    limit_s = np.where(np.isnan(inferred_s), floats(stored["limit_s"]), inferred_s)
 
-    submit_ts, eligible_ts, start_ts, end_ts = (floats(jobs[name]) for name in TIME_COLUMNS)
-    elapsed_s, limit_s = floats(jobs["elapsed_s"]), floats(jobs["limit_s"])
-    running = among(jobs["outcome"], ["running"])
-    runaway = running & (elapsed_s > limit_s + RUNAWAY_AFTER_S)
-    used_s = np.where(jobs["started"], np.where(runaway, limit_s, elapsed_s), 0)
-    last_seen_ts = start_ts + used_s + np.nan_to_num(floats(jobs["suspended_s"]))
+    submit_ts, eligible_ts, start_ts, end_ts = (floats(stored[name]) for name in TIME_COLUMNS)
+    elapsed_s = floats(stored["elapsed_s"])
+    runaway = among(outcome, ["running"]) & (elapsed_s > limit_s + RUNAWAY_AFTER_S)
+    used_s = np.where(stored["started"] == 1, np.where(runaway, limit_s, elapsed_s), 0)
+    last_seen_ts = start_ts + used_s + np.nan_to_num(floats(stored["suspended_s"]))
     released_ts = np.where(np.isnan(end_ts + start_ts) | runaway, last_seen_ts, end_ts)
     arrived_ts = np.fmin(np.fmin(submit_ts, start_ts), end_ts)
-    left_ts = np.fmax(np.fmax(released_ts, end_ts), arrived_ts)
-    waiting = among(jobs["outcome"], ["pending"])
-    left_ts[waiting] = _latest_by_cluster(jobs["cluster"], left_ts)[waiting]
-    return jobs.assign(
-        runaway=runaway,
-        used_s=used_s.astype(np.float32),
-        released_ts=released_ts,
-        arrived_ts=arrived_ts,
-        left_ts=left_ts,
-        wait_s=np.maximum(start_ts - np.fmax(submit_ts, eligible_ts), 0).astype(np.float32),
-    )
+    return {
+        "outcome": outcome,
+        "limit_s": limit_s.astype(np.float32),
+        "limit_inferred": ~np.isnan(inferred_s),
+        "runaway": runaway,
+        "used_s": used_s.astype(np.float32),
+        "released_ts": released_ts,
+        "arrived_ts": arrived_ts,
+        "left_ts": np.fmax(np.fmax(released_ts, end_ts), arrived_ts),
+        "wait_s": np.maximum(start_ts - np.fmax(submit_ts, eligible_ts), 0).astype(np.float32),
+    }
 
 
-def _sorted_with_unassigned(column: pd.Series) -> pd.Series:
-    names = list(column.cat.categories)
-    order = sorted({*names, UNASSIGNED} if column.hasnans else names, key=natural_key)
-    return relabel(column, [*names, UNASSIGNED if column.hasnans else None], order)
-
-
-def _infer_limits(jobs: pd.DataFrame, partitions: pd.DataFrame) -> None:
-    wanting = jobs.loc[jobs["limit_kind"] == "partition", ["cluster", "partition"]].astype("str")
-    maximum_s = wanting.join(partitions.set_index(["cluster", "partition"]), on=list(wanting))
-    found_s = maximum_s["max_limit_s"].dropna()
-    jobs["limit_inferred"] = jobs.index.isin(found_s.index)
-    jobs.loc[found_s.index, "limit_s"] = found_s.astype(jobs["limit_s"].dtype)
-
-
-def _latest_by_cluster(cluster: pd.Series, moments_ts: Floats) -> Floats:
-    return floats(pd.Series(moments_ts, cluster.index).groupby(cluster).transform("max"))
+def _partition_limits_s(stored: pd.DataFrame, max_limits_s: dict[tuple[str, str], float]) -> NDArray[np.float64]:
+    limits_s, rows = np.full(len(stored), np.nan), np.flatnonzero(stored["limit_kind"] == "partition")
+    places = zip(stored["cluster"].iloc[rows], stored["partition"].iloc[rows], strict=True)
+    limits_s[rows] = [max_limits_s.get(place, np.nan) for place in places]
+    return limits_s

@@ -1,44 +1,79 @@
-"""How services avoid waiting: an answer is worked out once, and several side by side."""
+"""Answers are worked out once for each version of the data, and shared by the viewers who may see them."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import is_dataclass
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
+
+import cachetools
+import numpy as np
+import pandas as pd
 
 from ..access.privacy import NAMED_FIELDS
 from ..access.viewer import ANYONE, Viewer
 from ..jobs.filters import JobFilter
-from .centre import Centre
 
+if TYPE_CHECKING:
+    from .centre import Centre
+
+_BUDGET_BYTES = 200 << 20
+_MOST_ANSWERS, _MOST_LARGE_ANSWERS = 1200, 8
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
 
 
+class Cache:
+    """Whoever asks a question that is being answered waits for that answer."""
+
+    def __init__(self) -> None:
+        recent: cachetools.LRUCache[Hashable, Any] = cachetools.LRUCache(_BUDGET_BYTES, _cost_bytes)
+        once = cachetools.cached(recent, lambda question, _: question, condition=threading.Condition())
+        self._answer = once(lambda _, work_out: work_out())
+
+    def get(self, question: Hashable, work_out: Callable[[], _Answer]) -> _Answer:
+        return cast("_Answer", self._answer(question, work_out))
+
+
+def _cost_bytes(answer: object) -> int:
+    """Even the largest answer is kept, since a page asks for it again at each click."""
+    return min(max(_bytes_in(answer), _BUDGET_BYTES // _MOST_ANSWERS), _BUDGET_BYTES // _MOST_LARGE_ANSWERS)
+
+
+def _bytes_in(answer: object) -> int:
+    """Roughly, and only what arrays and tables hold."""
+    if isinstance(answer, np.ndarray | pd.DataFrame | pd.Series):
+        return int(answer.size) * 6
+    if is_dataclass(answer):
+        answer = tuple(vars(answer).values())
+    return sum(map(_bytes_in, answer[:50])) if isinstance(answer, list | tuple) else 0
+
+
 def cached_per_viewer(
-    service: Callable[Concatenate[Centre, Viewer, _Arguments], _Answer],
-) -> Callable[Concatenate[Centre, Viewer, _Arguments], _Answer]:
+    service: Callable[Concatenate["Centre", Viewer, _Arguments], _Answer],
+) -> Callable[Concatenate["Centre", Viewer, _Arguments], _Answer]:
     """Cache a service's answers by the viewer's scope, its arguments and the data's version."""
 
     @wraps(service)
-    def cached(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
+    def cached(centre: "Centre", viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
         question = (service, viewer.scope, args, tuple(kwargs.items()))
-        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs), can_repeat=viewer == ANYONE)
+        return centre.remember(question, lambda: service(centre, viewer, *args, **kwargs))
 
     return cached
 
 
 def cached(
-    service: Callable[Concatenate[Centre, Viewer, _Arguments], _Answer],
-) -> Callable[Concatenate[Centre, Viewer, _Arguments], _Answer]:
+    service: Callable[Concatenate["Centre", Viewer, _Arguments], _Answer],
+) -> Callable[Concatenate["Centre", Viewer, _Arguments], _Answer]:
     """Likewise for an aggregate. Unless the question is about names, all users share one answer without any."""
     for_viewer = cached_per_viewer(service)
 
     @wraps(service)
-    def shared(centre: Centre, viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
-        is_own = viewer.sees_all or _is_about_names((*args, *kwargs.values()))
-        return for_viewer(centre, viewer if is_own else ANYONE, *args, **kwargs)
+    def shared(centre: "Centre", viewer: Viewer, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
+        is_personal = viewer.sees_all or _is_about_names((*args, *kwargs.values()))
+        return for_viewer(centre, viewer if is_personal else ANYONE, *args, **kwargs)
 
     return shared
 

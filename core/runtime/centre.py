@@ -1,34 +1,29 @@
-"""A home: its settings, its database, and the one copy of its data in this process."""
+"""A home: its settings, its database, and the current version of its data."""
 
 import threading
-import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from ..access.viewer import Viewer
-from ..analysis.usage.coverage import covered_periods
-from ..errors import InputError, JobfateError
+from ..errors import InputError
 from ..jobs.clock import zone_named
-from ..jobs.domains import assign_domains
-from ..jobs.table import derive
-from ..jobs.trial import arm_of
-from ..memory import give_back_free_memory
 from ..settings import load_settings
-from ..store import audit, catalog
-from ..store.database import Database, Version
-from ..store.machine import load_machine
-from ..store.snapshot import FILE_ERRORS, Loaded, Snapshot
-from .answers import Answers
-from .dataset import Dataset, JobTable
+from ..store import catalog
+from ..store.database import Database
+from ..store.manifest import stamp_of
+from ..store.query import JobQueries
+from ..store.snapshot import Snapshot
+from .cache import Cache
+from .dataset import Dataset, SharedFacts
 
 Progress = Callable[[float | None, str], None]
 DEMO_MARKER = "synthetic"
 
-_ANSWERS_PREPARED = 80
 _Answer = TypeVar("_Answer")
 
 
@@ -36,11 +31,11 @@ def no_progress(_fraction_done: float | None, _message: str) -> None:
     """For callers that show none."""
 
 
-class _Current(NamedTuple):
-    version: Version  # with the `jobs` that are loaded, which can lag behind the database
-    loaded: Loaded
+@dataclass(frozen=True)
+class _Current:
+    state: Hashable  # of the database and of the snapshot's files
     dataset: Dataset
-    answers: Answers
+    answers: Cache
     own_changes: int
 
 
@@ -48,16 +43,17 @@ _pinned: ContextVar[tuple["Centre", _Current] | None] = ContextVar("pinned", def
 
 
 class Centre:
-    """What every service works on."""
+    """What every service works on. If it is read-only, nothing in the home is changed."""
 
-    def __init__(self, home: Path) -> None:
-        self.home = ensure_home(home)
+    def __init__(self, home: Path, read_only: bool = False) -> None:
+        self.home = home.expanduser().resolve() if read_only else ensure_home(home)
         self.settings = load_settings(self.home)
         self.is_demo = (self.home / DEMO_MARKER).exists()
-        self.database = Database(self.home, None if self.is_demo else self.settings.database_url)
-        self.snapshot = Snapshot(self.home / "snapshot", self.database)
-        self.is_shared = False  # served to a whole centre, so no visitor should wait for new data to load
-        self._loading = threading.Lock()
+        self.database = Database(self.home, None if self.is_demo else self.settings.database_url, read_only=read_only)
+        self.snapshot = Snapshot(self.home / "snapshot", self.database, read_only)
+        self.read_only = read_only
+        self.is_shared = False  # served to a whole centre
+        self._refreshing = threading.Lock()
         self._latest: _Current | None = None
 
     def zone(self) -> ZoneInfo:
@@ -71,11 +67,11 @@ class Centre:
     def data(self, viewer: Viewer) -> Dataset:
         """The current data, as this viewer may see it."""
         current = self._current()
-        return current.answers.to(viewer.scope, lambda: current.dataset.seen_by(viewer, self.database.secret()))
+        return current.answers.get(viewer.scope, lambda: current.dataset.seen_by(viewer, self.database.secret()))
 
     def remember(self, question: Hashable, answer: Callable[[], _Answer], can_repeat: bool = False) -> _Answer:
-        """An answer, computed once for each version of the data."""
-        return self._current().answers.to(question, answer, can_repeat)
+        """An answer, computed once for each version of the data. `can_repeat` no longer matters."""
+        return self._current().answers.get(question, answer)
 
     @contextmanager
     def one_version(self) -> Iterator[None]:
@@ -87,65 +83,17 @@ class Centre:
             _pinned.reset(token)
 
     def _current(self) -> _Current:
-        """While a new version is being loaded, others get the one before."""
+        """The latest version. Only while an import is writing its files does the one before still serve."""
         if (pinned := _pinned.get()) and pinned[0] is self and pinned[1].own_changes == self.database.own_changes:
             return pinned[1]
-        latest = self._latest
-        if latest and latest.version == self.database.version():
-            return latest
-        if not self._loading.acquire(blocking=latest is None) and latest:
-            return latest
-        # Whoever has just changed something here must see that at once.
-        if latest and self.is_shared and latest.own_changes == self.database.own_changes:
-            threading.Thread(target=self._prepare, args=[latest], daemon=True).start()
-            return latest
-        try:
-            self._latest = self._refreshed(self._latest)
-            return self._latest
-        finally:
-            self._loading.release()
-
-    def _prepare(self, old: _Current) -> None:
-        """Answer the usual questions before anyone gets the new data, or each sync would stall every visitor."""
-        try:
-            new = self._refreshed(old)
-            _pinned.set((self, new))
-            for question, work_out in old.answers.popular(_ANSWERS_PREPARED) if new is not old else ():
-                if new.own_changes != self.database.own_changes:
-                    break
-                began_s = time.monotonic()
-                with suppress(JobfateError):
-                    new.answers.to(question, work_out, can_repeat=True)
-                time.sleep((time.monotonic() - began_s) / 2)  # visitors need the interpreter too
-            self._latest = new
-        finally:
-            self._loading.release()
-
-    def _refreshed(self, old: _Current | None) -> _Current:
         own_changes, version = self.database.own_changes, self.database.version()
-        try:
-            version = version._replace(jobs=self.snapshot.ready_version(version))
-        except FILE_ERRORS:  # a damaged file, which loading rebuilds
-            version = version._replace(jobs=-1)
-        if old and old.version == version:
-            return old
-        same_jobs = old and (old.version.identity, old.version.jobs) == (version.identity, version.jobs)
-        loaded = old.loaded if old and same_jobs else self.snapshot.load()
-        dataset = self._assemble(loaded)
-        give_back_free_memory()
-        return _Current(version._replace(jobs=loaded.version), loaded, dataset, Answers(), own_changes)
-
-    def _assemble(self, loaded: Loaded) -> Dataset:
-        with self.database.connect() as connection:
-            machine, rules = load_machine(connection), catalog.load_rules(connection)
-            recorded, assigned = catalog.load_coverage(connection), audit.trial_arms(connection)
-        jobs = derive(loaded.attempts, machine.partitions)
-        jobs["domain"], jobs["arm"] = assign_domains(jobs, rules), arm_of(jobs, assigned)
-        coverage = {
-            cluster: covered_periods(recorded[recorded["cluster"] == cluster], own)
-            for cluster, own in jobs[["used_s", "cpus", "arrived_ts"]].groupby(jobs["cluster"])
-        }
-        return Dataset(loaded.version, JobTable(jobs), loaded.placement, machine, coverage, rules)
+        with self._refreshing:
+            if not self._latest or self._latest.state != (version, stamp_of(self.snapshot.folder)):
+                manifest, is_fresh = self.snapshot.current()
+                facts = SharedFacts(JobQueries(self.snapshot, manifest, self.database), self.database)
+                state = (version, stamp_of(self.snapshot.folder)) if is_fresh else None
+                self._latest = _Current(state, Dataset(manifest.version, facts), Cache(), own_changes)
+            return self._latest
 
 
 def ensure_home(home: Path) -> Path:

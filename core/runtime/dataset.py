@@ -1,129 +1,288 @@
-"""One version of a centre's data in memory, shared by all visitors."""
+"""One version of a centre's data, as one viewer may see it. It holds no jobs: each method asks the store."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..access.privacy import NAMED_FIELDS, SINGLE_JOB_FIELDS, Lens
-from ..access.viewer import Viewer
-from ..jobs.arrays import Bools, Ints, codes_of
-from ..jobs.domains import DomainRule
-from ..jobs.filters import JobFilter
+from ..access.privacy import NAMED_FIELDS, PRIVATE_FIELDS, SINGLE_JOB_FIELDS, Privacy, visible_sql
+from ..access.viewer import OPERATOR, Viewer
+from ..analysis.usage.coverage import coverage_from
+from ..jobs.arrays import Bools, Ints, floats, weighted_median
+from ..jobs.classes import Classes
+from ..jobs.columns import JOB, STORED, TABLE_COLUMNS, TEXT_KINDS, Kind
+from ..jobs.domains import DomainRule, domain_names
+from ..jobs.filters import CLASS_FIELDS, JobFilter
 from ..jobs.hostlist import natural_key
 from ..jobs.machine import Machine
+from ..jobs.outcomes import OUTCOMES
 from ..jobs.periods import Period
 from ..jobs.placement import Placement
+from ..jobs.trial import ARMS, NEITHER
+from ..store import catalog
+from ..store.attempts import steps_of
+from ..store.database import Database
+from ..store.machine import load_machine
+from ..store.parts import placement_of
+from ..store.query import JobQueries, Scope, Selection
+from ..store.sql import all_of, code_of
+
+EVERY_JOB = JobFilter()
 
 _LEAD_IN_SHARE = 0.04
 _FEW_ATTEMPTS = 200
-_SELECTIONS_KEPT = 2
-_Rule = Callable[[JobFilter, pd.DataFrame], Bools]
 
 
-class _Selection:
-    """Some rows of the job table. Copying only the columns that are asked for keeps memory flat."""
+class SharedFacts:
+    """What is known about one version of the data apart from its jobs, with real names. Each is read once."""
 
-    def __init__(self, jobs: pd.DataFrame, wanted: Bools) -> None:
-        self._jobs, self._wanted = jobs, None if wanted.all() else wanted
-        self._ids = jobs.index if self._wanted is None else pd.Index(np.flatnonzero(wanted))
-        self._columns: dict[str, pd.Series] = {}
+    def __init__(self, queries: JobQueries, database: Database) -> None:
+        self.queries, self.database = queries, database
+        self.names_where = cache(self._names_where)
 
-    def table(self, columns: Sequence[str]) -> pd.DataFrame:
-        if self._wanted is None:
-            return self._jobs[list(dict.fromkeys(columns))]
-        for name in set(columns) - set(self._columns):
-            self._columns[name] = pd.Series(self._jobs[name].array[self._wanted], self._ids, copy=False)
-        return pd.DataFrame({name: self._columns[name] for name in columns}, self._ids, copy=False)
-
-
-class JobTable:
-    """A row for each attempt, indexed by attempt id, with real names. Nobody may change it."""
-
-    def __init__(self, jobs: pd.DataFrame) -> None:
-        self.jobs = jobs
-        # A page asks many questions of the same rows, so the last few selections are kept.
-        self._recent = lru_cache(_SELECTIONS_KEPT)(lambda chosen, rule: _Selection(jobs, rule(chosen, jobs)))
-
-    def load(self, chosen: JobFilter, rule: _Rule, columns: Sequence[str]) -> pd.DataFrame:
-        if set(chosen.cluster) >= set(self.jobs["cluster"].cat.categories):
-            chosen = chosen.narrowed("cluster", ())
-        return self._recent(chosen, rule).table(columns)
+    def _names_where(self, field: str, where: str) -> pd.Index:
+        """The values of one of CLASS_FIELDS, in the order in which they are listed."""
+        match field:
+            case "cluster":
+                names = list(dict.fromkeys(part.cluster for part in self.queries.parts))
+            case "outcome":
+                names = OUTCOMES
+            case "domain":
+                names = domain_names(self.queries.rules())
+            case "arm":
+                names = list(ARMS) if len(self.queries.arms()) else [NEITHER]
+            case _:
+                seen = self.queries.rollup(Selection(EVERY_JOB, where=where), [field], [])[field]
+                names = sorted(seen.to_pylist(), key=lambda name: (natural_key(name), name))
+        return pd.Index(names, dtype="str")
 
     @cached_property
-    def spans(self) -> dict[str, Period]:
-        by_cluster = self.jobs.groupby("cluster")
-        first_ts, last_ts = by_cluster["arrived_ts"].min(), by_cluster["left_ts"].max()
-        return {c: Period(first_ts[c], last_ts[c] + 1) for c in first_ts.dropna().index}
+    def machine(self) -> Machine:
+        with self.database.connect() as connection:
+            return load_machine(connection)
 
     @cached_property
-    def bulk_begins_ts(self) -> pd.Series:
-        """A few long jobs can begin weeks before an export does. Its bulk begins with the first end."""
-        by_cluster = self.jobs.groupby("cluster")
-        first_end_ts, last_ts = by_cluster["end_ts"].min(), by_cluster["left_ts"].max()
-        begins_ts = first_end_ts - _LEAD_IN_SHARE * (last_ts - first_end_ts)
-        return np.fmax(begins_ts.where(by_cluster.size() >= _FEW_ATTEMPTS), by_cluster["arrived_ts"].min())
+    def coverage(self) -> dict[str, list[Period]]:
+        with self.database.connect() as connection:
+            recorded = catalog.load_coverage(connection)
+        return {
+            cluster: coverage_from(
+                recorded[recorded["cluster"] == cluster],
+                self.queries.extent(cluster, "arrived_ts").start_ts,
+                lambda name=cluster: self._typical_runtime_s(name),  # type: ignore[misc]
+            )
+            for cluster in self.names_where("cluster", "true")
+        }
+
+    def _typical_runtime_s(self, cluster: str) -> float:
+        defining = {"runtime_s": "coalesce(used_s, 0)", "work_s": "runtime_s::DOUBLE * coalesce(cpus, 1)"}
+        selection = Selection(JobFilter((cluster,)), defining=defining)
+        cells = self.queries.distribution(selection, "runtime_s", [0.5], weight="work_s").to_pandas()
+        return weighted_median(floats(cells["runtime_s"]), floats(cells["work_s"]))
 
 
-@dataclass(frozen=True, eq=False)
 class Dataset:
-    """The data as one viewer sees it: every attempt counts, but names and ids may be hidden."""
+    """Every attempt counts, but names and ids may be hidden.
 
-    jobs_version: int
-    _table: JobTable
-    placement: Placement
-    machine: Machine
-    coverage: dict[str, list[Period]]
-    rules: tuple[DomainRule, ...]
-    _lens: Lens | None = None
+    A column is one of the job table's (jobs.columns.JOB) or a measure (store.measures.MEASURES), and `where`
+    and `order` are SQL on those. Tables of attempts are indexed by attempt id, and in that order by default.
+    """
+
+    jobs_version: int  # the last import that changed a job
+
+    def __init__(self, jobs_version: int, facts: SharedFacts, viewer: Viewer = OPERATOR, secret: str = "") -> None:
+        self.jobs_version, self._facts, self._queries = jobs_version, facts, facts.queries
+        self.visible_sql = visible_sql(viewer)
+        self._privacy = None if viewer.sees_real_names else Privacy(viewer, secret, facts.names_where)
 
     def seen_by(self, viewer: Viewer, secret: str) -> "Dataset":
-        return self if viewer.sees_real_names else replace(self, _lens=Lens(viewer, self._table.jobs, secret))
+        return Dataset(self.jobs_version, self._facts, viewer, secret)
 
-    @cached_property
-    def jobs(self) -> pd.DataFrame:
-        """All attempts. Where anything is hidden, ids and job names come only from `load` and `rows`."""
-        jobs = self._table.jobs
-        return self._shown(jobs.drop(columns=list(SINGLE_JOB_FIELDS))) if self._lens else jobs
-
-    def load(self, chosen: JobFilter, columns: Sequence[str]) -> pd.DataFrame:
+    def load(
+        self,
+        chosen: JobFilter,
+        columns: Sequence[str],
+        where: str = "",
+        order: str = "attempt_id",
+        most: int | None = None,
+        scope: Scope = Scope.COUNTED,
+    ) -> pd.DataFrame:
         """The attempts that count for the filter's period: see `JobFilter.counted`."""
-        return self._shown(self._table.load(self.real_filter(chosen), JobFilter.counted, columns))
+        selection = self._selection(chosen, scope, where)
+        return self._shown(self._queries.select(selection, self._needed(columns), order, most))
 
-    def load_present(self, chosen: JobFilter, columns: Sequence[str]) -> pd.DataFrame:
+    def load_present(
+        self,
+        chosen: JobFilter,
+        columns: Sequence[str],
+        where: str = "",
+        order: str = "attempt_id",
+        most: int | None = None,
+    ) -> pd.DataFrame:
         """The attempts that were there at some time in the filter's period, for usage."""
-        return self._shown(self._table.load(self.real_filter(chosen), JobFilter.present, columns))
+        return self.load(chosen, columns, where, order, most, Scope.PRESENT)
+
+    def load_placed(
+        self, chosen: JobFilter, columns: Sequence[str], where: str = "", scope: Scope = Scope.PRESENT
+    ) -> tuple[pd.DataFrame, Placement]:
+        """Attempts with the nodes that they held. Both count rows from 0, and `attempt_id` is a column."""
+        selection = self._selection(chosen, scope, where)
+        table = self._queries.select(selection, self._needed(["attempt_id", *columns, "spans"]), "attempt_id")
+        return self._shown(table.drop_columns("spans")).reset_index(drop=True), placement_of(table["spans"])
 
     def rows(self, ids: Ints, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        jobs = self._table.jobs
-        return self._shown((jobs[list(columns)] if columns else jobs).take(ids))
+        """The attempts with these ids, in the same order."""
+        table = self._queries.rows(ids, self._needed(columns or TABLE_COLUMNS), {"is_visible": self.visible_sql})
+        return self._shown(table).loc[np.asarray(ids, np.int64)]
 
-    def visible(self) -> Bools:
-        """Which attempts may be seen one by one."""
-        return self._lens.visible() if self._lens else np.ones(len(self.jobs), bool)
+    def records(
+        self,
+        chosen: JobFilter,
+        where: str,
+        order: str = "attempt_id",
+        most: int | None = None,
+        columns: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """The attempts that the viewer may see, as the database has them: numbers are doubles, and text is `str`."""
+        names = list(columns or STORED)
+        selection = self._selection(chosen, Scope.COUNTED, all_of(where, self.visible_sql))
+        table = self._queries.select(selection, [f"recorded_{name}" for name in names], order, most)
+        types = {
+            name: "str" if JOB[name].kind in TEXT_KINDS else "float64" for name in names if JOB[name].kind != Kind.ID
+        }
+        return self._masked(table.rename_columns(names).to_pandas().astype(types).assign(is_visible=True))
+
+    def steps(self, records: pd.DataFrame) -> pd.DataFrame:
+        """The steps of attempts that `records` gave."""
+        with self._facts.database.connect() as connection:
+            return self._masked(steps_of(connection, records["attempt_id"].to_numpy()).assign(is_visible=True))
+
+    def rollup(
+        self,
+        chosen: JobFilter,
+        by: Sequence[str],
+        sums: Sequence[str] = (),
+        where: str = "",
+        scope: Scope = Scope.COUNTED,
+        defining: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        """Cells: a row for each combination of `by`, with its `attempts` and its totals (see `query.totals_sql`)."""
+        return self._shown(self._queries.rollup(self._selection(chosen, scope, where, defining), by, sums))
+
+    def distribution(
+        self, chosen: JobFilter, column: str, shares: Sequence[float], by: Sequence[str] = (), where: str = ""
+    ) -> pd.DataFrame:
+        """Cells that give a column's exact quantiles at these shares, for each combination of `by`."""
+        return self._shown(self._queries.distribution(self._selection(chosen, where=where), column, shares, by))
+
+    def count(self, chosen: JobFilter, where: str = "", scope: Scope = Scope.COUNTED) -> int:
+        """How many attempts there are."""
+        return int(self.rollup(chosen, [], where=where, scope=scope)["attempts"].sum())
+
+    def attempts_at_most(self, chosen: JobFilter) -> int:
+        """A bound on the attempts that a question must look at, which is known without a query."""
+        return sum(part.rows for part in self._queries.parts_of(Selection(chosen, Scope.PRESENT)))
+
+    def stored(self, chosen: JobFilter, question: object, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """A result without names that depends only on `question` and the chosen attempts. It is kept like a rollup."""
+        selection = self._selection(chosen, Scope.PRESENT)
+        filtered = [field for field in CLASS_FIELDS if getattr(chosen, field)]
+        table = self._queries.stored(
+            self._queries.parts_of(selection),
+            repr((question, filtered, [getattr(selection.chosen, field) for field in filtered], chosen.window)),
+            lambda: pa.Table.from_pandas(compute(), preserve_index=False),
+        )
+        return pd.DataFrame(table.to_pandas())
+
+    def class_sql(self, classes: Classes) -> str:
+        """An attempt's class, as a code."""
+        members = [
+            getattr(self.real_filter(EVERY_JOB.narrowed(classes.field, m)), classes.field) for m in classes.members[:-1]
+        ]
+        return code_of(classes.field, members)
+
+    def _selection(
+        self,
+        chosen: JobFilter,
+        scope: Scope = Scope.COUNTED,
+        where: str = "",
+        defining: Mapping[str, str] | None = None,
+    ) -> Selection:
+        return Selection(self.real_filter(chosen), scope, where, {"is_visible": self.visible_sql, **(defining or {})})
+
+    def _needed(self, columns: Sequence[str]) -> list[str]:
+        is_private = self._privacy and set(columns) & set(PRIVATE_FIELDS)
+        return ["row_index", *columns, *(["is_visible"] if is_private else [])]
+
+    def _shown(self, table: pa.Table) -> pd.DataFrame:
+        columns = {name: self._column(name, table[name]) for name in table.column_names}
+        index = pd.Index(columns.pop("row_index")) if "row_index" in columns else pd.RangeIndex(len(table))
+        return self._masked(pd.DataFrame(columns, index, copy=False))
+
+    def _column(self, name: str, cells: pa.ChunkedArray) -> object:
+        if name in CLASS_FIELDS:
+            names = self._facts.names_where(name, "true")
+            codes = pc.index_in(cells, pa.array(names, pa.string())).fill_null(-1)
+            return pd.Categorical.from_codes(codes.to_numpy(), names, validate=False)
+        is_category = name in JOB and JOB[name].kind == Kind.CATEGORY
+        if pa.types.is_boolean(cells.type):
+            cells = cells.fill_null(False)
+        return (cells.dictionary_encode() if is_category else cells).to_pandas().values
+
+    def _masked(self, table: pd.DataFrame) -> pd.DataFrame:
+        shown = self._privacy.mask(table) if self._privacy else table
+        return shown.drop(columns="is_visible") if "is_visible" in shown else shown
+
+    def real_filter(self, chosen: JobFilter) -> JobFilter:
+        """With real names for the pseudonyms in it."""
+        return self._privacy.real_filter(chosen) if self._privacy else chosen
+
+    def categories(self, field: str) -> list[str]:
+        """Every value of one of CLASS_FIELDS, with pseudonyms for the names that the viewer may not see."""
+        is_masked = self._privacy and field in NAMED_FIELDS
+        return list(
+            self._privacy.shown_names(field) if self._privacy and is_masked else self._facts.names_where(field, "true")
+        )
 
     def values(self, field: str) -> list[str]:
         """What a filter can offer: names only from the jobs that may be seen."""
-        if self._lens and field in NAMED_FIELDS:
-            return sorted(self._lens.known[field], key=natural_key)
-        return list(self.jobs[field].cat.categories)
-
-    def real_filter(self, chosen: JobFilter) -> JobFilter:
-        return self._lens.real_filter(chosen) if self._lens else chosen
-
-    def _shown(self, jobs: pd.DataFrame) -> pd.DataFrame:
-        return self._lens.table(jobs) if self._lens else jobs
+        if self._privacy and field in NAMED_FIELDS:
+            visible = self._facts.names_where(field, self.visible_sql)
+            return sorted(self._privacy.shown_names(field)[visible], key=natural_key)
+        return self.categories(field)
 
     def clusters(self, chosen: JobFilter) -> list[str]:
         """The clusters that the filter allows."""
-        return [c for c in self.jobs["cluster"].cat.categories if c in (chosen.cluster or (c,))]
+        return [name for name in self.categories("cluster") if name in (chosen.cluster or (name,))]
 
     @property
+    def attempts(self) -> int:
+        return self.attempts_at_most(EVERY_JOB)
+
+    @property
+    def machine(self) -> Machine:
+        return self._facts.machine
+
+    @property
+    def coverage(self) -> dict[str, list[Period]]:
+        return self._facts.coverage
+
+    @property
+    def rules(self) -> tuple[DomainRule, ...]:
+        return self._queries.rules()
+
+    @cached_property
     def spans(self) -> dict[str, Period]:
         """For each cluster with times, from its first submission to just past its last record."""
-        return self._table.spans
+        spans = {
+            name: Period(self._queries.extent(name, "arrived_ts").start_ts, self._queries.latest_ts[name] + 1)
+            for name in self.categories("cluster")
+        }
+        return {name: span for name, span in spans.items() if math.isfinite(span.start_ts)}
 
     def window(self, chosen: JobFilter) -> Period | None:
         """The period to draw: the filter's, cut to where the data is. None if nothing is left."""
@@ -132,12 +291,35 @@ class Dataset:
             return None
         start_ts = max(chosen.since_ts, min(self.spans[c].start_ts for c in clusters))
         end_ts = min(chosen.until_ts, max(self.spans[c].end_ts for c in clusters))
-        if np.isinf(chosen.since_ts) and (bulk_ts := float(self._table.bulk_begins_ts[clusters].min())) < end_ts:
+        if math.isinf(chosen.since_ts) and (bulk_ts := min(map(self._bulk_begins_ts, clusters))) < end_ts:
             start_ts = bulk_ts // 1
         return Period(start_ts, end_ts) if start_ts < end_ts else None
+
+    def _bulk_begins_ts(self, cluster: str) -> float:
+        """A few long jobs can begin weeks before an export does. Its bulk begins with the first end."""
+        span, first_end_ts = self.spans[cluster], self._queries.extent(cluster, "end_ts").start_ts
+        if math.isinf(first_end_ts) or self.attempts_at_most(JobFilter((cluster,))) < _FEW_ATTEMPTS:
+            return span.start_ts
+        return max(span.start_ts, first_end_ts - _LEAD_IN_SHARE * (span.end_ts - 1 - first_end_ts))
 
     def informative_class(self, cluster: tuple[str, ...] = ()) -> str:
         """Account, or where the data has none, the first field that does tell jobs apart."""
         fields = ("account", "group", "user", "partition")
-        jobs = self.load_present(JobFilter(cluster), fields)
-        return next((f for f in fields if len(jobs) and np.ptp(codes_of(jobs[f]))), "account")
+        return next((field for field in fields if len(self.rollup(JobFilter(cluster), [field])) > 1), "account")
+
+    # The rest loads every attempt. It is for programs that were written for the first release.
+
+    @cached_property
+    def jobs(self) -> pd.DataFrame:
+        """All attempts. Where anything is hidden, ids and job names come only from `load` and `rows`."""
+        return self.load(
+            EVERY_JOB, [name for name in TABLE_COLUMNS if not (self._privacy and name in SINGLE_JOB_FIELDS)]
+        )
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.load_placed(EVERY_JOB, [])[1]
+
+    def visible(self) -> Bools:
+        """Which attempts may be seen one by one."""
+        return np.isin(np.arange(self.attempts), self.load(EVERY_JOB, [], self.visible_sql).index)

@@ -1,7 +1,10 @@
 """Opens SQLite or PostgreSQL, and brings its tables up to date."""
 
+import os
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,13 +36,20 @@ class Version(NamedTuple):
 class Database:
     """The system of record."""
 
-    def __init__(self, home: Path, url: str | None = None, revision: str | None = None) -> None:
+    def __init__(
+        self, home: Path, url: str | None = None, revision: str | None = None, read_only: bool = False
+    ) -> None:
         """`revision` asks for an older format than the current one."""
         self._home, wanted = home, revision or schema.REVISION
-        self._engine = _engine(url or sa.URL.create("sqlite", database=str(home / SQLITE_FILE)))
-        self.own_changes = 0
+        self._engine = _engine(url or sa.URL.create("sqlite", database=str(home / SQLITE_FILE)), read_only)
+        self.own_changes, self._read_only = 0, read_only
         self.is_sqlite = self._engine.dialect.name == "sqlite"
-        if self.stored_revision() != wanted:
+        if (stored := self.stored_revision()) != wanted:
+            if read_only:
+                raise InputError(
+                    f"The database of {home} has format {stored or 'none'}, and must be brought to {wanted} "
+                    f"before it can be read. Run any command on it once, such as: jobfate summary --home {home}"
+                )
             with self.exclusive("migration"):
                 self._migrate(wanted)
 
@@ -79,6 +89,7 @@ class Database:
     @contextmanager
     def change(self) -> Iterator[sa.Connection]:
         """A transaction whose effect every process must notice."""
+        self._require_writable()
         with self.connect() as connection:
             revision = schema.store_state.c.revision
             connection.execute(schema.store_state.update().values(revision=revision + 1))
@@ -104,6 +115,7 @@ class Database:
     @contextmanager
     def exclusive(self, work: str, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
         """Be the only process that does this kind of work on the database."""
+        self._require_writable()
         if self.is_sqlite:
             with file_lock(self._home / "locks" / work, on_wait):
                 yield
@@ -118,6 +130,10 @@ class Database:
                     on_wait()
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
             yield
+
+    def _require_writable(self) -> None:
+        if self._read_only:
+            raise InputError(f"{self._home} was opened read-only. To change it, open it with read_only=False.")
 
     def stored_revision(self) -> str | None:
         with self.connect() as connection:
@@ -151,12 +167,16 @@ class Database:
             command.upgrade(config, wanted)
 
 
-def _engine(url: str | sa.URL) -> sa.Engine:
+def _engine(url: str | sa.URL, read_only: bool) -> sa.Engine:
     try:
         address = sa.make_url(url)
     except (ArgumentError, ValueError) as error:
         raise InputError("database_url is not a URL. Write it as postgresql://user@host/database.") from error
     if address.get_backend_name() == "sqlite":
+        if read_only:
+            return sa.create_engine(
+                address, creator=partial(_read_sqlite, Path(address.database or "")), poolclass=sa.NullPool
+            )
         engine = sa.create_engine(address, connect_args={"timeout": _SQLITE_WAIT_S}, max_overflow=-1)
         sa.event.listen(engine, "connect", _tune_sqlite)
         return engine
@@ -164,9 +184,20 @@ def _engine(url: str | sa.URL) -> sa.Engine:
         raise InputError("database_url must begin with postgresql://, or be unset for SQLite.")
     address = address.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | dict(address.query))
     try:
-        return sa.create_engine(address, pool_pre_ping=True, max_overflow=30)
+        options = {"postgresql_readonly": True} if read_only else {}
+        return sa.create_engine(address, pool_pre_ping=True, max_overflow=30, execution_options=options)
     except ImportError as error:
         raise JobfateError("PostgreSQL needs its driver. Install it with: pip install 'psycopg[binary]'") from error
+
+
+def _read_sqlite(path: Path) -> sqlite3.Connection:
+    if not path.is_file():
+        raise InputError(f"{path.parent} holds no jobfate data. Check the path, or import some jobs first.")
+    # A reader needs SQLite's side files. Where they cannot be made and no writer has them open, the file is at rest.
+    is_at_rest = not os.access(path.parent, os.W_OK) and not path.with_name(f"{path.name}-wal").exists()
+    connection = sqlite3.connect(f"{path.as_uri()}?immutable={int(is_at_rest)}", _SQLITE_WAIT_S, uri=True)
+    connection.execute("PRAGMA query_only = ON")
+    return connection
 
 
 def _tune_sqlite(connection: Any, _record: object) -> None:

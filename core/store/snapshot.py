@@ -1,57 +1,38 @@
-"""The attempts as Parquet files, which load twenty times faster than SQL and can be rebuilt.
+"""The attempts as Parquet files, which queries read. They follow the database, and can always be rebuilt from it.
 
-A file holds a fixed range of attempt ids. Ids follow the order of arrival, so a new day
-rewrites only the last file, and no correction ever moves a row to another.
+Ids follow the order of arrival, and a block of ids has files of its own. So an import reads only
+the blocks that it touched, and rewrites only the months in them that it changed.
 """
 
-import json
 import shutil
+import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+import sqlalchemy as sa
 
-from ..jobs.hostlist import parse_spans
-from ..jobs.placement import Placement
-from ..jobs.table import AMOUNT_COLUMNS, CATEGORY_COLUMNS, FLAG_COLUMNS, TIME_COLUMNS
+from ..errors import JobfateError
+from ..jobs.clock import HOUR_S
+from . import parts, schema
 from .attempts import attempts_since
 from .database import Database, Version
-from .files import file_lock, replacing
+from .files import file_lock, is_locked
+from .manifest import Manifest, withdraw
+from .rollups import ROLLUPS_FOLDER
 
 ATTEMPTS_A_FILE = 250_000
 
 # What reading or rewriting a missing or damaged file raises.
 FILE_ERRORS = (OSError, pa.ArrowException)
 
-_LAYOUT = 1
-_COLUMNS = {
-    **dict.fromkeys(("attempt_id", "job_key"), pa.int32()),
-    "job_id": pa.string(),
-    **dict.fromkeys(CATEGORY_COLUMNS, pa.string()),
-    **dict.fromkeys(TIME_COLUMNS, pa.float64()),
-    **dict.fromkeys(AMOUNT_COLUMNS, pa.float32()),
-    **dict.fromkeys(FLAG_COLUMNS, pa.bool_()),
-}
-_SPANS = pa.list_(pa.struct({"family": pa.string(), "first": pa.int32(), "last": pa.int32()}))
-
-
-class Loaded(NamedTuple):
-    """Row `i` of the table, and of the placement, is attempt `i`."""
-
-    version: int
-    attempts: pd.DataFrame
-    placement: Placement
-
-
-class _BusyError(Exception):
-    """Another process is writing the snapshot."""
+_RETIRED_FILES_LAST_S = HOUR_S  # longer than a training or an export reads one version
 
 
 class Draft:
@@ -59,22 +40,27 @@ class Draft:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.parts: dict[int, list[Path]] = {}
+        self._paths: dict[int, list[Path]] = {}
 
     def add(self, attempts: pd.DataFrame) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        for number, table in _by_file(attempts):
+        table, blocks = parts.as_arrow(attempts), attempts["attempt_id"].to_numpy() // ATTEMPTS_A_FILE
+        for block in np.unique(blocks).tolist():
             path = self._folder / uuid.uuid4().hex
             with pa.ipc.new_file(path, table.schema) as file:
-                file.write(table)
-            self.parts.setdefault(number, []).append(path)
+                file.write(table.filter(blocks == block))
+            self._paths.setdefault(block, []).append(path)
+
+    def blocks(self) -> Iterator[tuple[int, list[pa.Table]]]:
+        for block, paths in self._paths.items():
+            yield block, [pa.ipc.open_file(pa.OSFile(str(path))).read_all() for path in paths]
 
 
 class Snapshot:
-    """The files in one folder, and a manifest that says which version they hold."""
+    """The files in one folder. Where that may not be written and is out of date, a temporary folder stands in."""
 
-    def __init__(self, folder: Path, database: Database) -> None:
-        self._folder, self._database = folder, database
+    def __init__(self, folder: Path, database: Database, read_only: bool = False) -> None:
+        self.folder, self.read_only, self._database = folder, read_only, database
         self._lock = folder.parent / "locks" / "snapshot"
 
     def writing(self) -> AbstractContextManager[None]:
@@ -82,138 +68,109 @@ class Snapshot:
 
     def draft(self) -> Draft:
         self.discard_draft()
-        return Draft(self._folder / "draft")
+        return Draft(self.folder / "draft")
 
     def discard_draft(self) -> None:
-        shutil.rmtree(self._folder / "draft", ignore_errors=True)
+        shutil.rmtree(self.folder / "draft", ignore_errors=True)
 
-    def advance(self, base: Version, version: Version, draft: Draft) -> None:
-        """Apply the draft of the import that led from `base` to `version`. Needs `writing()`."""
-        manifest = self._manifest(base.identity)
-        if manifest["version"] != base.jobs:
-            self._catch_up(version)
-            return
-        for number, paths in draft.parts.items():
-            changes = [pa.ipc.open_file(pa.OSFile(str(path))).read_all() for path in paths]
-            self._rewrite(manifest, number, changes)
-        self._commit(manifest, version)
+    def advance(self, base: Version, draft: Draft) -> None:
+        """Apply the draft of the import that has just been published on top of `base`. Needs `writing()`."""
+        manifest = self._intact_manifest(base.identity)
+        self._update(manifest, draft.blocks() if manifest.version == base.jobs else None)
 
-    def ready_version(self, version: Version) -> int:
-        """Catch up with the database. While an import is doing that, the old files serve."""
-        manifest = self._manifest(version.identity)
-
-        def use_old_files() -> None:
-            if manifest["files"]:
-                raise _BusyError
-
-        if manifest["version"] == version.jobs:
-            return version.jobs
+    def current(self) -> tuple[Manifest, bool]:
+        """The files, brought up to date. Only while another process is doing that do the old ones serve, with False."""
+        wanted = self._wanted()
+        manifest = self._intact_manifest(wanted.identity)
+        if replace(manifest, parts=[], retired_ts={}) == wanted or not wanted.version:
+            return (manifest if wanted.version else wanted), True
+        if manifest.parts and is_locked(self._lock):
+            return manifest, False
+        if self.read_only:
+            self._scratch = tempfile.TemporaryDirectory(prefix="jobfate-")
+            self.folder, self._lock = Path(self._scratch.name, "snapshot"), Path(self._scratch.name, "lock")
+            self.read_only = False
         try:
-            with file_lock(self._lock, use_old_files):
-                return self._catch_up(self._database.version())
-        except _BusyError:
-            return int(manifest["version"])
-
-    def load(self) -> Loaded:
-        """Read all attempts. Files that are missing or damaged are rebuilt."""
-        version = self._database.version()
-        try:
-            self.ready_version(version)
-            return self._read(self._manifest(version.identity))
-        except FILE_ERRORS:
             with self.writing():
-                try:  # an import may have replaced a file between the manifest and the reading
-                    return self._read(self._manifest(version.identity))
-                except FILE_ERRORS:
-                    (self._folder / "manifest.json").unlink(missing_ok=True)
-                    self._catch_up(self._database.version())
-                    return self._read(self._manifest(version.identity))
+                return self._update(self._intact_manifest(wanted.identity)), True
+        except FILE_ERRORS as error:
+            raise JobfateError(
+                f"The jobs in {self.folder} cannot be brought up to date: {getattr(error, 'strerror', None) or error}. "
+                "Nothing is lost. Check that the folder can be written to and that its disk has room."
+            ) from error
 
-    def _manifest(self, identity: str) -> dict[str, Any]:
-        stamp = {"identity": identity, "layout": _LAYOUT}
+    def withdraw_if_damaged(self, manifest: Manifest) -> None:
+        """After a query has failed: have the files rebuilt, if one of them no longer holds what was written."""
+        latest = Manifest.read(self.folder, manifest.identity)
+        if not self.read_only and not all(part.is_intact(self.folder, read=True) for part in latest.parts):
+            with suppress(OSError):
+                withdraw(self.folder)
+
+    def _intact_manifest(self, identity: str) -> Manifest:
+        manifest = Manifest.read(self.folder, identity)
+        return manifest if all(part.is_intact(self.folder) for part in manifest.parts) else Manifest(identity)
+
+    def _wanted(self) -> Manifest:
+        """What the manifest must say, apart from its files."""
+        version, partitions = self._database.version(), schema.machine_tables["partitions"]
+        with self._database.connect() as connection:
+            maxima = connection.execute(partitions.select().where(partitions.c.max_limit_s.is_not(None))).all()
+            forgotten_ts = connection.scalar(sa.select(sa.func.max(schema.forgotten_users.c.forgotten_ts)))
+        return Manifest(version.identity, version.jobs, sorted(map(list, maxima)), forgotten_ts or 0)
+
+    def _update(self, old: Manifest, changes: Iterable[tuple[int, list[pa.Table]]] | None = None) -> Manifest:
+        new = self._wanted()
+        if old.version > new.version:  # the database was put back to an earlier state
+            old, changes = Manifest(new.identity), None
+        new.parts = list(old.parts)
+        for block, tables in self._changes_since(old.version, new.version) if changes is None else changes:
+            self._rewrite(new, block, tables)
+        if new.max_limits_s != old.max_limits_s:
+            for part in [part for part in old.parts if part.has_partition_limits and part in new.parts]:
+                self._rewrite(new, part.block, [parts.read_part(self.folder / part.name)])
+        self._commit(old, new)
+        return new
+
+    def _changes_since(self, version: int, latest: int) -> Iterator[tuple[int, list[pa.Table]]]:
+        draft = Draft(self.folder / "catching-up")
         try:
-            manifest = dict(json.loads((self._folder / "manifest.json").read_text()))
-            is_whole = isinstance(manifest["version"], int) and isinstance(manifest["files"], dict)
-            if manifest["stamp"] == stamp and is_whole:
-                return manifest
-        except (OSError, ValueError, KeyError, TypeError):
-            pass
-        return {"stamp": stamp, "version": 0, "files": {}}
+            for page in attempts_since(self._database, version) if version < latest else ():
+                draft.add(page)
+            yield from draft.blocks()
+        finally:
+            shutil.rmtree(self.folder / "catching-up", ignore_errors=True)
 
-    def _catch_up(self, version: Version) -> int:
-        manifest = self._manifest(version.identity)
-        if manifest["version"] > version.jobs:  # the database was put back to an earlier state
-            manifest |= {"version": 0, "files": {}}
-        if manifest["version"] < version.jobs or not manifest["files"]:
-            for page in attempts_since(self._database, manifest["version"], list(_COLUMNS)):
-                for number, changes in _by_file(page):
-                    self._rewrite(manifest, number, [changes])
-            self._commit(manifest, version)
-        return version.jobs
+    def _rewrite(self, manifest: Manifest, block: int, changes: list[pa.Table]) -> None:
+        """Rewrite the block's parts that these attempts are in, or now belong in."""
+        limits_s = {(str(cluster), str(name)): float(max_s) for cluster, name, max_s in manifest.max_limits_s}
+        changed = pa.concat_tables(changes)
+        if stored := [part for part in manifest.parts if part.block == block]:
+            places = {(cluster, month) for cluster, month, _ in parts.by_month(changed, limits_s)}
+            touched = [
+                part
+                for part in stored
+                if (part.cluster, part.month) in places
+                or np.isin(parts.read_part(self.folder / part.name, ["attempt_id"])[0], changed["attempt_id"]).any()
+            ]
+            changed = pa.concat_tables([*(parts.read_part(self.folder / part.name) for part in touched), changed])
+            manifest.parts = [part for part in manifest.parts if part not in touched]
+        ids = changed["attempt_id"].to_numpy()
+        if (np.diff(ids) <= 0).any():
+            _, from_end = np.unique(ids[::-1], return_index=True)  # an attempt's last version counts
+            changed = changed.take(len(ids) - 1 - from_end)
+        for cluster, month, table in parts.by_month(changed, limits_s):
+            manifest.parts.append(parts.write_part(self.folder, cluster, month, block, table))
 
-    def _rewrite(self, manifest: dict[str, Any], number: int, changes: list[pa.Table]) -> None:
-        if name := manifest["files"].get(str(number)):
-            old = pq.read_table(self._folder / name, page_checksum_verification=True)
-            changes = [old.cast(changes[0].schema), *changes]
-        table = pa.concat_tables(changes)
-        ids = table["attempt_id"].to_numpy()
-        if (np.diff(ids) != 1).any():
-            _, from_end = np.unique(ids[::-1], return_index=True)
-            table = table.take(len(ids) - 1 - from_end)
-        name = manifest["files"][str(number)] = f"{number:05}-{uuid.uuid4().hex[:8]}.parquet"
-        with replacing(self._folder / name) as path:
-            words = [*CATEGORY_COLUMNS, "spans.list.element.family"]
-            pq.write_table(table, path, use_dictionary=words, write_page_checksum=True)
-
-    def _commit(self, manifest: dict[str, Any], version: Version) -> None:
-        with replacing(self._folder / "manifest.json") as path:
-            path.write_text(json.dumps(manifest | {"version": version.jobs}))
-        for path in [*self._folder.glob("*.parquet"), *self._folder.glob(".*.draft")]:
-            if path.name not in manifest["files"].values():
+    def _commit(self, old: Manifest, new: Manifest) -> None:
+        new.parts.sort(key=lambda part: part.first_id)
+        in_use, now_ts = {part.name for part in new.parts}, time.time()
+        # An erased name must go at once, even from under a running query.
+        if new.forgotten_ts == old.forgotten_ts and old.parts:
+            retired_ts = old.retired_ts | {part.name: now_ts for part in old.parts if part.name not in in_use}
+            new.retired_ts = {name: ts for name, ts in retired_ts.items() if now_ts - ts < _RETIRED_FILES_LAST_S}
+        else:
+            shutil.rmtree(self.folder / ROLLUPS_FOLDER, ignore_errors=True)
+        new.write(self.folder)
+        for path in [*self.folder.glob("*.parquet"), *self.folder.glob(".*.draft")]:
+            if path.name not in in_use and path.name not in new.retired_ts:
                 path.unlink()
-
-    def _read(self, manifest: dict[str, Any]) -> Loaded:
-        names = sorted(manifest["files"].values())
-        tables = [
-            pq.ParquetFile(
-                self._folder / name,
-                read_dictionary=CATEGORY_COLUMNS,
-                page_checksum_verification=True,
-            ).read()
-            for name in names
-        ]
-        empty = pa.schema({**_COLUMNS, "spans": _SPANS}).empty_table()
-        table = pa.concat_tables(tables or [empty])
-        del tables
-        placement = _placement(table["spans"].chunks or [pa.array([], _SPANS)])
-        table = table.drop_columns("spans")
-        return Loaded(manifest["version"], table.to_pandas(split_blocks=True, self_destruct=True), placement)
-
-
-def _by_file(attempts: pd.DataFrame) -> Iterator[tuple[int, pa.Table]]:
-    table = _as_arrow(attempts)
-    file_numbers = attempts["attempt_id"].to_numpy() // ATTEMPTS_A_FILE
-    for number in np.unique(file_numbers).tolist():
-        yield number, table.filter(file_numbers == number)
-
-
-def _as_arrow(attempts: pd.DataFrame) -> pa.Table:
-    columns = {
-        name: pa.array(attempts[name] == 1 if name in FLAG_COLUMNS else attempts[name]).cast(kind, safe=False)
-        for name, kind in _COLUMNS.items()
-    }
-    codes, host_lists = pd.factorize(attempts["node_list"].fillna(""))
-    spans = pa.array([parse_spans(host_list) for host_list in host_lists.tolist()], _SPANS)
-    return pa.table(columns | {"spans": spans.take(codes)})
-
-
-def _placement(chunks: Iterable[pa.ListArray]) -> Placement:
-    spans = pa.chunked_array(chunks)
-    lengths = pc.list_value_length(spans).to_numpy()
-    family, first, last = pc.list_flatten(spans).flatten()
-    return Placement.from_spans(
-        np.concatenate([[0], np.cumsum(lengths)]),
-        pc.dictionary_encode(family).to_pandas().array,
-        first.to_numpy(),
-        last.to_numpy(),
-    )

@@ -101,7 +101,7 @@ class Staging:
             # The import has succeeded. What fails from here on is made good when next needed.
             with suppress(JobfateError, *FILE_ERRORS):
                 if self._changed_jobs:
-                    self._snapshot.advance(self._base, self._database.version(), self._draft)
+                    self._snapshot.advance(self._base, self._draft)
         with suppress(JobfateError):
             self._delete_replaced()
 

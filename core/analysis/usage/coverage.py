@@ -3,6 +3,7 @@
 An export's edges look like an idle machine, since the jobs that ran there are not in it.
 """
 
+from collections.abc import Callable
 from enum import StrEnum
 
 import numpy as np
@@ -73,6 +74,14 @@ class CoverageEstimate:
 
 def covered_periods(recorded: pd.DataFrame, jobs: pd.DataFrame) -> list[Period]:
     """One cluster's coverage, from its recorded periods and its jobs."""
+    used_s = np.nan_to_num(floats(jobs["used_s"]))
+    work_s = used_s * np.nan_to_num(floats(jobs["cpus"]), nan=1)
+    first_ts = np.fmin.reduce(floats(jobs["arrived_ts"]), initial=np.inf)
+    return coverage_from(recorded, first_ts, lambda: weighted_median(used_s, work_s))
+
+
+def coverage_from(recorded: pd.DataFrame, first_ts: float, typical_runtime_s: Callable[[], float]) -> list[Period]:
+    """Likewise from the cluster's first job, and the runtime below which half of its CPU time was used."""
 
     def of(*bases: Basis) -> list[Period]:
         rows = recorded[recorded["basis"].isin(bases)]
@@ -81,15 +90,13 @@ def covered_periods(recorded: pd.DataFrame, jobs: pd.DataFrame) -> list[Period]:
     ended_only = union(of(Basis.ENDED_ONLY), _BRIDGE_S)
     ends_ts = {period.end_ts for period in ended_only}
     # Slurm answers "no jobs" for the time before a cluster existed, too.
-    synced = within(of(Basis.SYNCED), Period(np.nan_to_num(jobs["arrived_ts"].min(), nan=np.inf), np.inf))
+    synced = within(of(Basis.SYNCED), Period(first_ts, np.inf))
     joined = union([*ended_only, *of(Basis.INFERRED), *synced], _BRIDGE_S)
-    trimmed = [_without_tail(p, jobs) if p.end_ts in ends_ts else p for p in joined]
+    trimmed = [_without_tail(p, typical_runtime_s()) if p.end_ts in ends_ts else p for p in joined]
     covered = union([*trimmed, *of(Basis.CONFIRMED)])
     return [part for period in covered for part in outside(of(Basis.EXCLUDED), period)]
 
 
-def _without_tail(period: Period, jobs: pd.DataFrame) -> Period:
+def _without_tail(period: Period, typical_s: float) -> Period:
     """The jobs that were still running at the end are missing, for about a job's length."""
-    used_s = np.nan_to_num(floats(jobs["used_s"]))
-    typical_s = weighted_median(used_s, used_s * np.nan_to_num(floats(jobs["cpus"]), nan=1))
     return Period(period.start_ts, period.end_ts - min(typical_s, _MOST_TRIMMED_SHARE * period.length_s))

@@ -7,10 +7,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 
-from ...access import privacy
 from ...access.viewer import Viewer
 from ...analysis.diagnosis import context
 from ...analysis.diagnosis.arrays import ArraySummary, summarise_array
@@ -24,14 +22,30 @@ from ...jobs.hostlist import natural_key
 from ...jobs.units import known
 from ...readers.table.job_ids import array_tasks
 from ...runtime.centre import Centre
-from ...store import surroundings
-from ...store.attempts import attempts_numbered, steps_of
 from ...store.database import Database, Version
 from ...store.machine import load_machine
+from ...store.sql import all_of, literal, one_of
 
 _TYPED_ID = re.compile(r"(?P<number>\d{1,15})(?P<part>_\d{1,9}|\+\d{1,4}|_\[[\d,:%-]+\])?")
 _OUTPUT_NAME = re.compile(r"(\d{1,15}(?:_\d{1,9})?)\.(?:out|err|log)$")
 _WAITS_JUDGED = 200
+_JOB_NUMBERS_AROUND = 50_000  # Slurm numbers jobs in order, so a job's surroundings lie in few files
+_MOST_AROUND = 5000
+_SERIES_COLUMNS = (
+    *("attempt_id", "job_id", "job_number", "user", "account", "name", "partition", "state", "started", "is_last"),
+    *(
+        "node_list",
+        "nodes",
+        "cpus",
+        "submit_ts",
+        "eligible_ts",
+        "start_ts",
+        "end_ts",
+        "elapsed_s",
+        "limit_s",
+        "req_mem_mb",
+    ),
+)
 _CHOICES_SHOWN = 8
 
 
@@ -63,13 +77,9 @@ def find_jobs(centre: Centre, viewer: Viewer, typed: str, cluster: tuple[str, ..
     if not match:
         raise InputError(f"{typed[:60]!r} is not a job id. Type a number such as 4123456 or 4123456_7.")
     number, part = int(match["number"]), match["part"]
-    with centre.database.connect() as connection:
-        found = attempts_numbered(connection, np.array([float(number)]))
+    found = centre.data(viewer).records(JobFilter(cluster), f"job_number = {number} OR raw_id = {number}")
     if part:
         found = found[found["job_id"].isin(_ids_meant(number, part))]
-    if cluster:
-        found = found[found["cluster"].isin(cluster)]
-    found = privacy.records(viewer, found, centre.database.secret())
     found = found.sort_values(["is_last", "submit_ts", "start_ts", "attempt_id"])
     return found.sort_values("job_id", key=lambda ids: ids.map(natural_key), kind="stable")
 
@@ -94,10 +104,9 @@ def is_one_array(last_attempts: pd.DataFrame) -> bool:
 def job_of(centre: Centre, viewer: Viewer, found: pd.DataFrame, job_key: int) -> Job:
     """One of the jobs that `find_jobs` gave."""
     attempts = found[found["job_key"] == job_key]
-    with centre.database.connect() as connection:
-        steps = steps_of(connection, attempts["attempt_id"].to_numpy())
+    steps = centre.data(viewer).steps(attempts)
     steps = steps.sort_values("step_id", key=lambda ids: ids.map(lambda s: (s.isdigit(), natural_key(s))))
-    return Job(attempts, privacy.step_records(viewer, steps))
+    return Job(attempts, steps)
 
 
 def one_job(centre: Centre, viewer: Viewer, chosen: JobFilter, typed: str) -> tuple[Job, ArraySummary | None]:
@@ -107,7 +116,9 @@ def one_job(centre: Centre, viewer: Viewer, chosen: JobFilter, typed: str) -> tu
     for field in ("user", "account", "partition"):
         last = last[last[field].isin(getattr(chosen, field))] if getattr(chosen, field) else last
     if chosen.domain:
-        last = last[centre.data(viewer).jobs["domain"].reindex(last["attempt_id"]).isin(chosen.domain).to_numpy()]
+        last = last[
+            centre.data(viewer).rows(last["attempt_id"].to_numpy(), ["domain"])["domain"].isin(chosen.domain).to_numpy()
+        ]
     last = last[~(last["end_ts"] < chosen.since_ts) & ~(last["submit_ts"] >= chosen.until_ts)]
     if last.empty and len(found):
         raise NoSuchJobError(f"Job {typed} does not match the filters. Leave them out.")
@@ -152,19 +163,21 @@ def verdict(centre: Centre, viewer: Viewer, job: Job) -> Verdict:
 
 def _surroundings(centre: Centre, viewer: Viewer, job: Row) -> dict[str, Any]:
     facts: dict[str, Any] = {}
-    secret = centre.database.secret()
-    with centre.database.connect() as connection:
-        around = connection, job.cluster, int(job.job_number)
-        owner = surroundings.owner_of(connection, int(job.attempt_id))
-        if job.state in {"TIMEOUT", "OUT_OF_MEMORY", "FAILED"} and owner:
-            own = privacy.records(viewer, surroundings.of_user(*around, owner), secret)
-            facts["series"] = list(context.series_of(job, own).itertuples())
-        if job.state in {"FAILED", "NODE_FAIL"} and known(job.end_ts):
-            moment = job.end_ts - context.DIED_TOGETHER_WITHIN_S, job.end_ts + context.DIED_TOGETHER_WITHIN_S
-            died = surroundings.died_between(*around, *moment)
-            facts["died_with"] = list(context.died_with(job, died[died["user"] != owner]).itertuples())
-        if job.state == "PENDING" and known(job.partition) and known(job.cpus):
-            alike = surroundings.of_like_size(*around, job.partition, job.cpus).nlargest(_WAITS_JUDGED, "start_ts")
-            wait_s = alike["start_ts"] - np.fmax(alike["submit_ts"], alike["eligible_ts"])
-            facts["similar_waits_s"] = wait_s.dropna().clip(lower=0).tolist()
+    data, cluster, number = centre.data(viewer), JobFilter((job.cluster,)), int(job.job_number)
+    near = f"job_number BETWEEN {number - _JOB_NUMBERS_AROUND} AND {number + _JOB_NUMBERS_AROUND}"
+    nearest = f"abs(job_number - {number}), attempt_id"
+    if job.state in {"TIMEOUT", "OUT_OF_MEMORY", "FAILED"} and known(job.user):
+        owners = data.records(cluster.narrowed("user", (job.user,)), near, nearest, _MOST_AROUND, _SERIES_COLUMNS)
+        facts["series"] = list(context.series_of(job, owners.sort_values("attempt_id")).itertuples())
+    if job.state in {"FAILED", "NODE_FAIL"} and known(job.end_ts):
+        together = f"abs(end_ts - {literal(job.end_ts)}) <= {context.DIED_TOGETHER_WITHIN_S}"
+        where = all_of(near, one_of("state", ["FAILED", "NODE_FAIL"]), together)
+        died = data.load(cluster, ["user", "state", "elapsed_s", "node_list"], where, nearest, _MOST_AROUND)
+        facts["died_with"] = list(context.died_with(job, died[died["user"] != job.user]).itertuples())
+    if job.state == "PENDING" and known(job.partition) and known(job.cpus):
+        where = all_of(near, f"started AND cpus BETWEEN {literal(job.cpus / 2)} AND {literal(job.cpus * 2)}")
+        alike = data.load(
+            cluster.narrowed("partition", (job.partition,)), ["start_ts", "wait_s"], where, nearest, _MOST_AROUND
+        )
+        facts["similar_waits_s"] = alike.sort_index().nlargest(_WAITS_JUDGED, "start_ts")["wait_s"].dropna().tolist()
     return facts

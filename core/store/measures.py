@@ -1,0 +1,89 @@
+"""What queries can filter, group and sum by, besides the job table's columns. Each may use those above it.
+
+`since_ts` and `until_ts` are the ends of the question's period. NULL means not known.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from ..jobs.classes import SIZE_BAND_TOPS
+from ..jobs.clock import MINUTE_S
+from ..jobs.hostlist import Span
+from ..jobs.outcomes import ENDED
+from .sql import any_of, literal, one_of
+
+EFFICIENCY_STEPS = 20
+
+_RESOURCES = ("cpus", "gpus", "billing")
+
+MEASURES = {
+    # Outcomes. These follow jobs.outcomes.ran_and_ended and reached_limit.
+    "has_ended": one_of("outcome", ENDED),
+    "ran_and_ended": "is_last AND started AND has_ended",
+    "completed": "outcome = 'completed'",
+    "filled_limit": f"completed AND used_s > limit_s / 2 AND used_s >= limit_s - greatest(0.01 * limit_s, {MINUTE_S})",
+    "is_observed": "is_last AND started AND (has_ended OR outcome = 'running') AND used_s IS NOT NULL",
+    "has_end": "end_ts IS NOT NULL",
+    "end_quarter_hour": "floor(end_ts / 900)",  # every zone's days begin on one
+    # Use. A suspended job's is spread evenly, since accounting does not say when it was suspended.
+    "cpu_s": "used_s::DOUBLE * cpus",
+    "held_s": "released_ts - start_ts",
+    "inside_s": "least(greatest(released_ts, since_ts), until_ts) - least(greatest(start_ts, since_ts), until_ts)",
+    "used_inside_s": "coalesce(if(has_dates, used_s * (inside_s / nullif(held_s, 0)), used_s), 0)::DOUBLE",
+    "duty": "CASE WHEN held_s > 0 AND used_s > 0 THEN least(used_s / held_s, 1) END",
+    **{f"{name}_used_s": f"used_inside_s * {name}" for name in _RESOURCES},
+    **{f"{name}_held": f"{name} * duty" for name in _RESOURCES},
+    **{f"{name}_held_s": f"{name}_held * inside_s" for name in _RESOURCES},
+    "has_run": "held_s > 0",
+    # The queue.
+    "ready_ts": "greatest(eligible_ts, submit_ts)",
+    "dequeued_ts": "CASE WHEN started THEN start_ts ELSE left_ts END",
+    "has_eligible": "eligible_ts IS NOT NULL",
+    "was_ready": "has_eligible OR started",
+    "has_wait": "submit_ts + start_ts + cpus IS NOT NULL",
+    "size_band": f"CASE {' '.join(f'WHEN cpus <= {top} THEN {top}' for top in SIZE_BAND_TOPS[:-1])} "
+    f"WHEN cpus > 0 THEN {SIZE_BAND_TOPS[-1]} END",
+    # Efficiency. These follow analysis.outcomes.requests. Shorter jobs end before Slurm has sampled them.
+    "is_sampled": f"ran_and_ended AND used_s >= {MINUTE_S}",
+    "cpu_efficiency": "CASE WHEN used_s > 0 AND cpu_used_s > 0 AND cpu_used_s <= 2 * cpus * (used_s::DOUBLE + 1) "
+    "THEN cpu_used_s / cpu_s END",
+    "memory_efficiency": "peak_mem_mb::DOUBLE / nullif(req_mem_mb, 0)",
+    "has_cpu_time": "cpu_used_s IS NOT NULL",
+    "memory_s": "used_s::DOUBLE * req_mem_mb",
+    **{
+        f"{name}_step": f"CASE WHEN {name}_efficiency >= 1 THEN {EFFICIENCY_STEPS - 1} "
+        f"ELSE floor({name}_efficiency * {EFFICIENCY_STEPS}) END"
+        for name in ("cpu", "memory")
+    },
+    **{f"{name}_busy_s": f"{name}_s * {name}_efficiency" for name in ("cpu", "memory")},
+    # What hints at faults in the data.
+    "was_suspended": "suspended_s > 0",
+    "has_implausible_cpu_time": "has_cpu_time AND used_s > 0 AND cpus IS NOT NULL AND cpu_efficiency IS NULL",
+    "has_memory_use": "memory_efficiency IS NOT NULL",
+    "filled_memory": "memory_efficiency > 0.97",
+    "is_timeless": "arrived_ts IS NULL",
+    # Nodes. Asking for a span's ends gives a row for each span.
+    "has_nodes": "len(spans) > 0",
+    "span": "unnest(spans)",
+    "user_hash": 'hash("user")',
+}
+
+
+def on_nodes(spans: Iterable[Span]) -> str:
+    """The condition that an attempt held any of these nodes."""
+    overlaps = [f"s.family = {literal(s.family)} AND s.first <= {s.last} AND s.last >= {s.first}" for s in spans]
+    return f"len(list_filter(spans, lambda s: {any_of(*overlaps)})) > 0"
+
+
+def definitions_needed(query: str, definitions: Mapping[str, str]) -> dict[str, str]:
+    """Those that a query names, and those that they name in turn, in their order."""
+    words, needed = set(_words(query)), {}
+    for name, definition in reversed(list(definitions.items())):
+        if name in words:
+            needed[name] = definition
+            words.update(_words(definition))
+    return dict(reversed(needed.items()))
+
+
+def _words(sql: str) -> list[str]:
+    return re.findall(r"[a-z_]\w*", sql)

@@ -1,0 +1,326 @@
+"""Asks DuckDB about one version of the snapshot. Everything here has real names."""
+
+import glob
+import hashlib
+import math
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import cache, cached_property, partial
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import JobfateError
+from ..jobs.arrays import Ints
+from ..jobs.columns import JOB, Kind
+from ..jobs.domains import UNCERTAIN, DomainRule, first_matching_rule
+from ..jobs.filters import CLASS_FIELDS, JobFilter
+from ..jobs.periods import Period
+from ..jobs.schema import UNASSIGNED
+from ..jobs.trial import NEITHER
+from . import audit, catalog
+from . import snapshot as snapshots
+from .database import Database
+from .manifest import OPEN, Manifest, Part
+from .measures import MEASURES, definitions_needed
+from .parts import no_attempts
+from .rollups import stored_rollup
+from .sql import all_of, literal, one_of
+
+ASSIGNED_FIELDS = ("user", "account", "group", "partition", "qos")  # a missing one reads as UNASSIGNED
+FEWEST_ROWS_TO_STORE = 20_000  # a smaller month is scanned as quickly as its rollup is read
+
+_MOST_THREADS = 8
+_LUMPS_A_DOUBLING = 16
+_AGGREGATES = {"first": "min", "last": "max", "count": "count"}
+
+
+class Scope(Enum):
+    """Which attempts belong to a period: the moment that is not before its start, and the one before its end."""
+
+    PRESENT = "left_ts", "arrived_ts"  # queued or running at some time in it
+    COUNTED = "left_ts", "counted_ts"  # ended in it, or unfinished and there during it
+    ENDED = "end_ts", "end_ts"
+    RAN = "released_ts", "start_ts"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some attempts. `where` may use the job table's columns, MEASURES, and what `defining` adds to those."""
+
+    chosen: JobFilter
+    scope: Scope = Scope.COUNTED
+    where: str = ""
+    defining: Mapping[str, str] = field(default_factory=dict)
+
+
+@cache
+def _engine() -> duckdb.DuckDBPyConnection:
+    """It fetches no extension, spills no rows to a shared folder, and leaves caching files to the system."""
+    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    engine = duckdb.connect(config=settings | {"threads": min(os.cpu_count() or 1, _MOST_THREADS)})
+    engine.execute("SET GLOBAL enable_external_file_cache = false")
+    return engine
+
+
+def run(query: str, **tables: pa.Table) -> pa.Table:
+    """A query's result. It may read the given tables by their names."""
+    with _engine().cursor() as cursor:
+        for name, table in tables.items():
+            cursor.register(name, table)
+        return cursor.sql(query).to_arrow_table()
+
+
+def totals_sql(by: Sequence[str], sums: Sequence[str]) -> str:
+    """The columns of a rollup: its keys, `attempts`, and each sum.
+
+    In place of a sum, `first_x` and `last_x` are the extremes of `x`, and `count_x` is how often it is known.
+    """
+    columns = [*(f'"{name}"' for name in by), "count(*) AS attempts"]
+    for name in sums:
+        prefix, _, rest = name.partition("_")
+        columns.append(
+            f"{_AGGREGATES[prefix]}({rest}) AS {name}" if prefix in _AGGREGATES else f"sum({name}::DOUBLE) AS {name}"
+        )
+    return ", ".join(columns)
+
+
+def _merged(cells: pa.Table, by: Sequence[str]) -> pa.Table:
+    """One row for the cells of several months that have the same keys."""
+    extremes = {"first": "min", "last": "max"}
+    totals = {name: extremes.get(name.partition("_")[0], "sum") for name in cells.column_names[len(by) :]}
+    merged = cells.group_by(by, use_threads=False).aggregate(list(totals.items()))
+    return merged.rename_columns({f"{name}_{how}": name for name, how in totals.items()})
+
+
+class JobQueries:
+    """The job table of one manifest, with the domains of the current rules and the arms of the agent's trial."""
+
+    def __init__(self, snapshot: snapshots.Snapshot, manifest: Manifest, database: Database) -> None:
+        self._snapshot, self._manifest, self._folder, self._database = snapshot, manifest, snapshot.folder, database
+        self.rules, self.arms = cache(self._rules), cache(self._arms)
+        self.latest_ts: defaultdict[str, float] = defaultdict(lambda: -math.inf)  # of each cluster's records
+        for part in manifest.parts:
+            self.latest_ts[part.cluster] = max(self.latest_ts[part.cluster], part.times["left_ts"].last_ts)
+        self.parts = [self._with_waiting(part) if part.month == OPEN else part for part in manifest.parts]
+
+    def _rules(self) -> tuple[DomainRule, ...]:
+        with self._database.connect() as connection:
+            return catalog.load_rules(connection)
+
+    def _arms(self) -> pd.DataFrame:
+        with self._database.connect() as connection:
+            arms = audit.trial_arms(connection)
+        return arms.assign(trial_ts=arms["submit_ts"].min()).drop_duplicates(["cluster", "job_id"], keep="last")
+
+    def extent(self, cluster: str, column: str) -> Period:
+        """The first and the last moment in one of a cluster's columns. Without any, the first is infinity."""
+        ranges = [part.times[column] for part in self.parts if part.cluster == cluster]
+        return Period(min(times.first_ts for times in ranges), max(times.last_ts for times in ranges))
+
+    def _with_waiting(self, part: Part) -> Part:
+        left = part.times["left_ts"]._replace(last_ts=self.latest_ts[part.cluster], has_gaps=True)
+        return replace(part, times=part.times | {"left_ts": left})
+
+    def select(
+        self, selection: Selection, columns: Sequence[str], order: str = "", most: int | None = None
+    ) -> pa.Table:
+        """Columns of the job table or MEASURES, in no order unless one is given."""
+        tail = (f" ORDER BY {order}" if order else "") + ("" if most is None else f" LIMIT {int(most)}")
+        return self._run(self.parts_of(selection), self._sql(selection, _listed(columns), None) + tail)
+
+    def rows(self, ids: Ints, columns: Sequence[str], defining: Mapping[str, str]) -> pa.Table:
+        """The attempts with these ids, in no order."""
+        blocks = set(np.unique(ids // snapshots.ATTEMPTS_A_FILE).tolist())
+        wanted = Selection(JobFilter(), where="attempt_id IN (FROM wanted)", defining=defining)
+        parts = [part for part in self.parts if part.block in blocks]
+        return self._run(
+            parts, self._sql(wanted, _listed(columns), None), wanted=pa.table({"id": ids.astype(np.int64)})
+        )
+
+    def rollup(self, selection: Selection, by: Sequence[str], sums: Sequence[str]) -> pa.Table:
+        """The columns of `totals_sql`. Each large month's totals are stored, and so is their sum."""
+        columns, parts = totals_sql(by, sums), self.parts_of(selection)
+        months = defaultdict(list)
+        for part in parts:
+            months[part.cluster, part.month, self._period_of(selection, part)].append(part)
+        large = {key: month for key, month in months.items() if sum(p.rows for p in month) >= FEWEST_ROWS_TO_STORE}
+        small = [part for key, month in months.items() if key not in large for part in month]
+
+        @cache
+        def query_for(period: Period | None) -> str:
+            return self._sql(selection, columns, period) + " GROUP BY ALL"
+
+        def summed() -> pa.Table:
+            tables = [
+                self.stored(month, query_for(period), partial(self._run, month, query_for(period)))
+                for (*_, period), month in large.items()
+            ]
+            if small or not tables:
+                tables.append(self._run(small, query_for(None)))
+            return _merged(pa.concat_tables(tables), by) if len(tables) > 1 else tables[0]
+
+        return self.stored(parts, query_for(None), summed)
+
+    def distribution(
+        self,
+        selection: Selection,
+        column: str,
+        shares: Sequence[float],
+        by: Sequence[str] = (),
+        weight: str = "attempts",
+    ) -> pa.Table:
+        """Cells that give a column's exact quantiles, for each combination of `by`.
+
+        Close values are lumped under the lowest of them. Only the lumps that hold a quantile are then told apart.
+        """
+        lump = f"floor(log2(greatest({column}, 1e-9)) * {_LUMPS_A_DOUBLING})"
+        where, sums = all_of(selection.where, f"{column} IS NOT NULL"), sorted({weight} - {"attempts"})
+        selection = replace(selection, where=where, defining={**selection.defining, "lump": lump})
+        lumps = self.rollup(selection, [*by, "lump"], [*sums, f"first_{column}", f"last_{column}"])
+        cells = lumps.to_pandas().sort_values("lump").assign(everything=0)
+        weights = cells.groupby(list(by) or "everything", dropna=False)[weight]
+        reached, total = weights.cumsum(), weights.transform("sum")
+        is_near = [(reached >= share * total - 1) & (reached - cells[weight] <= share * total + 1) for share in shares]
+        is_mixed = cells[f"first_{column}"] < cells[f"last_{column}"]
+        wanted = sorted(set(cells["lump"][np.any(is_near, axis=0) & is_mixed]))
+        names = [*by, column, "attempts", *sums]
+        lumped = lumps.filter(~np.isin(lumps["lump"], wanted)).rename_columns({f"first_{column}": column}).select(names)
+        if not wanted:
+            return lumped
+        exact = self.rollup(replace(selection, where=all_of(where, one_of("lump", wanted))), [*by, column], sums)
+        return pa.concat_tables([lumped, exact.select(names)])
+
+    def stored(self, parts: list[Part], question: str, compute: Callable[[], pa.Table]) -> pa.Table:
+        """An answer that depends only on these parts, and on the domains and arms if the question names them."""
+        if sum(part.rows for part in parts) < FEWEST_ROWS_TO_STORE:
+            return compute()
+        joined = definitions_needed(question, self._joins)
+        facts = (
+            duckdb.__version__,
+            self._rules_digest if "domain" in joined else "",
+            int(pd.util.hash_pandas_object(self.arms()).sum()) if "arm" in joined else 0,
+            [self.latest_ts[part.cluster] for part in parts if part.month == OPEN],
+        )
+        names, may_write = [part.name for part in parts], not self._snapshot.read_only
+        return stored_rollup(self._folder, names, repr((question, facts)), compute, may_write)
+
+    def parts_of(self, selection: Selection) -> list[Part]:
+        """The files that can hold selected attempts."""
+        (since_ts, until_ts), (late, early) = selection.chosen.window, selection.scope.value
+        return [
+            part
+            for part in self.parts
+            if part.cluster in (selection.chosen.cluster or [part.cluster])
+            and part.times[late].last_ts >= since_ts
+            and (math.isinf(until_ts) or part.times[early].first_ts < until_ts)
+        ]
+
+    def _period_of(self, selection: Selection, part: Part) -> Period:
+        """The period, without the ends that lie outside the part, so that other dates give the same query."""
+        since_ts, until_ts = selection.chosen.window
+        if any(part.times[name].has_gaps for name in selection.scope.value):
+            return selection.chosen.window
+        first_ts, last_ts = min(t.first_ts for t in part.times.values()), max(t.last_ts for t in part.times.values())
+        return Period(-math.inf if since_ts <= first_ts else since_ts, math.inf if last_ts < until_ts else until_ts)
+
+    def _sql(self, selection: Selection, columns: str, period: Period | None) -> str:
+        """A query on `jobs`, which `_run` defines."""
+        chosen, (late, early) = selection.chosen, selection.scope.value
+        period = chosen.window if period is None else period
+        conditions = [one_of(name, values) for name in CLASS_FIELDS[1:] if (values := getattr(chosen, name))]
+        if math.isfinite(period.start_ts):
+            conditions.append(f"{late} >= {literal(period.start_ts)}")
+        if math.isfinite(period.end_ts):
+            conditions.append(f"{early} < {literal(period.end_ts)}")
+        where = all_of(*conditions, selection.where)
+        return measured_sql(columns, where, period, chosen.window != JobFilter().window, selection.defining)
+
+    def _run(self, parts: list[Part], query: str, **tables: pa.Table) -> pa.Table:
+        files = ", ".join(literal(glob.escape(str(self._folder / part.name))) for part in parts)
+        source = f"read_parquet([{files}], hive_partitioning = false)" if parts else "nothing"
+        columns = definitions_needed(query, self._table_columns(parts))
+        joins = definitions_needed(query, self._joins)
+        for join in joins:
+            tables |= self._domain_tables if join == "domain" else {"arms": pa.table(self.arms())}
+        if not parts:
+            tables["nothing"] = no_attempts()
+        listed = ", ".join(f'{definition} AS "{name}"' for name, definition in columns.items()) or "1"
+        try:
+            return run(f"WITH jobs AS (SELECT {listed} FROM {source} r {' '.join(joins.values())}) {query}", **tables)
+        except (duckdb.IOException, duckdb.InvalidInputException, duckdb.OutOfMemoryException) as error:
+            self._snapshot.withdraw_if_damaged(self._manifest)
+            raise JobfateError(
+                f"The jobs in {self._folder} could not be read: {str(error).splitlines()[0]}. "
+                "Nothing is lost, and damaged files are rebuilt. Try again."
+            ) from error
+
+    def _table_columns(self, parts: list[Part]) -> dict[str, str]:
+        """The job table in terms of a stored row, `r`. A column as it was recorded is `recorded_NAME`."""
+        forms = {Kind.FLAG: "coalesce(r.{}, false)", Kind.AMOUNT: "r.{}::FLOAT"}
+        columns = {name: forms.get(column.kind, 'r."{}"').format(name) for name, column in JOB.items()}
+        for name in {name for part in parts for name in part.with_gaps} & set(ASSIGNED_FIELDS):
+            columns[name] = f'coalesce(r."{name}", {literal(UNASSIGNED)})'
+        if clusters := {
+            part.cluster for part in parts if part.month == OPEN and math.isfinite(self.latest_ts[part.cluster])
+        }:
+            ends = " ".join(f"WHEN {literal(name)} THEN {literal(self.latest_ts[name])}" for name in clusters)
+            columns["left_ts"] = f"CASE WHEN r.outcome = 'pending' THEN CASE r.cluster {ends} END ELSE r.left_ts END"
+        return (
+            columns
+            | {f"recorded_{name}": f'r."{name}"' for name in JOB}
+            | {
+                "limit_s": "r.applied_limit_s",
+                "counted_ts": "coalesce(r.end_ts, r.arrived_ts)",
+                "row_index": "r.attempt_id",
+                "spans": "r.spans",
+                "domain": "domains.domain",
+                "arm": f"coalesce(arms.arm, {literal(NEITHER)})",
+            }
+        )
+
+    @cached_property
+    def _rules_digest(self) -> str:
+        return hashlib.sha256(repr(self.rules()).encode()).hexdigest()
+
+    @cached_property
+    def _joins(self) -> dict[str, str]:
+        fields = sorted({rule.field for rule in self.rules()})
+        by_field = [f'LEFT JOIN {f}_rules ON {f}_rules.value IS NOT DISTINCT FROM r."{f}"' for f in fields]
+        first = ", ".join([*(f"{name}_rules.position" for name in fields), str(len(self.rules()))])
+        return {
+            "domain": f"{' '.join(by_field)} LEFT JOIN domains ON domains.position = least({first})",
+            "arm": "LEFT JOIN arms "
+            "ON (arms.cluster = r.cluster AND arms.job_id = r.job_id AND r.submit_ts >= arms.trial_ts)",
+        }
+
+    @cached_property
+    def _domain_tables(self) -> dict[str, pa.Table]:
+        """For each field that rules look at, the first rule that each of its values matches."""
+        rules = self.rules()
+        domains = [*(rule.domain for rule in rules), UNCERTAIN]
+        tables = {"domains": pa.table({"position": range(len(domains)), "domain": domains})}
+        for name in {rule.field for rule in rules}:
+            values = self.rollup(Selection(JobFilter()), [f"recorded_{name}"], [])[f"recorded_{name}"]
+            seen = values.fill_null(UNASSIGNED) if name in ASSIGNED_FIELDS else values
+            position = first_matching_rule(pd.DataFrame({name: seen.to_pandas().astype("category")}), rules)
+            tables[f"{name}_rules"] = pa.table({"value": values, "position": position})
+        return tables
+
+
+def measured_sql(columns: str, where: str, period: Period, has_dates: bool, defining: Mapping[str, str]) -> str:
+    """A query on a table called `jobs`, with the measures that it names."""
+    ends = {"since_ts": literal(period.start_ts), "until_ts": literal(period.end_ts), "has_dates": str(has_dates)}
+    measures = definitions_needed(f"{columns} {where}", ends | MEASURES | dict(defining))
+    added = "".join(f", {definition} AS {name}" for name, definition in measures.items())
+    return f"SELECT {columns} FROM (SELECT *{added} FROM jobs) WHERE {where}"
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in dict.fromkeys(columns))

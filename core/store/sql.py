@@ -1,0 +1,40 @@
+"""Pieces of DuckDB's SQL. A value enters a query only through `literal`."""
+
+import math
+from collections.abc import Iterable
+
+
+def literal(value: str | float) -> str:
+    """A text or a number as a constant."""
+    if not isinstance(value, str):
+        is_whole = math.isfinite(value) and value == int(value)
+        return f"({int(value)})" if is_whole else f"'{float(value)!r}'::DOUBLE"
+    text = value.encode(errors="replace").decode().replace("'", "''")
+    # The parser would stop at a NUL.
+    return "('" + text.replace("\0", "' || chr(0) || '") + "')"
+
+
+def one_of(column: str, values: Iterable[str | float]) -> str:
+    """The condition that a column has one of these values."""
+    listed = ", ".join(map(literal, values))
+    return f'"{column}" IN ({listed})' if listed else "false"
+
+
+def in_range(column: str, lowest: float, highest: float) -> str:
+    """The condition that a column is at least `lowest`, and below `highest`."""
+    return f'"{column}" >= {literal(lowest)} AND "{column}" < {literal(highest)}'
+
+
+def all_of(*conditions: str) -> str:
+    """Empty conditions are left out."""
+    return " AND ".join(f"({condition})" for condition in conditions if condition) or "true"
+
+
+def any_of(*conditions: str) -> str:
+    return " OR ".join(f"({condition})" for condition in conditions) or "false"
+
+
+def code_of(column: str, groups: Iterable[Iterable[str]]) -> str:
+    """The position of the group that holds a column's value; one past the last if none does."""
+    cases = [f"WHEN {one_of(column, values)} THEN {code}" for code, values in enumerate(groups)]
+    return f"CASE {' '.join(cases)} ELSE {len(cases)} END" if cases else "0"
