@@ -1,16 +1,27 @@
-"""Every speed and quality target: `make bench`, or some of them: `make bench ARGS="pages models"`."""
+"""Every speed and quality target: `make bench`, or some of them: `make bench ARGS="pages sync --jobs=1000000"`.
 
+Flags are written with `=`, and `--help` lists them.
+"""
+
+import os
 import subprocess
 import sys
+import time
 
-PARTS = ("start", "importing", "pages", "crowd", "models", "replay", "agent", "search")
+from tests.benchmarks.sides import HOMES, options
+
+BESIDE_THE_RELEASE = ("homes", "importing", "pages", "commands", "sync", "training")
+PARTS = (*BESIDE_THE_RELEASE, "start", "crowd", "models", "replay", "agent", "search")
 
 names = [argument for argument in sys.argv[1:] if not argument.startswith("-")]
 flags = [argument for argument in sys.argv[1:] if argument.startswith("-")]
+options(flags)
 if unknown := set(names) - set(PARTS):
     sys.exit(f"There is no benchmark {min(unknown)}. Choose from {', '.join(PARTS)}.")
-statuses = []
+statuses, sharing_homes = [], os.environ | {"BENCH_HOMES": str(HOMES)}
 for name in names or PARTS:
     print(f"\n{name}", flush=True)
-    statuses.append(subprocess.call([sys.executable, "-m", f"tests.benchmarks.{name}", *flags]))
+    began_s = time.perf_counter()
+    statuses.append(subprocess.call([sys.executable, "-m", f"tests.benchmarks.{name}", *flags], env=sharing_homes))
+    print(f"        ({name} took {time.perf_counter() - began_s:.0f} s)", flush=True)
 sys.exit(max(statuses))

@@ -107,7 +107,7 @@ def measure(folder):
     timed = [(page, took_s) for due_s, page, took_s, _ in clicks if due_s >= UNTIMED_S]
     median_s, p95_s = np.percentile([took_s for _, took_s in timed], [50, 95])
     errors, pages = sum(click[3] for click in clicks), sorted({page for page, _ in timed})
-    print(", ".join(f"/{page} {np.median([s for own, s in timed if own == page]):.2f} s" for page in pages))
+    print(", ".join(f"/{page} {np.median([s for clicked, s in timed if clicked == page]):.2f} s" for page in pages))
     served_jobs = summary.json()["jobs"]
     yield (
         f"{errors} errors in {len(clicks)} clicks; by their end {served_jobs:,} jobs were served",

@@ -7,8 +7,8 @@ from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.domains import DEFAULT_DOMAINS, DomainRule
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.admin import domains
-from tests.benchmarks.traces import HOMES
-from tests.support import T0, import_path, import_text, spawn_jobfate
+from tests.benchmarks.sides import NEW
+from tests.support import T0, import_path, import_text
 
 NODES = 5000
 YEAR_S = 365 * 86_400
@@ -65,7 +65,4 @@ def large_centre(home, jobs=1_000_000):
 
 
 def trained_large_centre(jobs):
-    home = HOMES / f"large-{jobs}"
-    centre = Centre(home) if home.exists() else large_centre(home, jobs)
-    spawn_jobfate("evaluate", "--home", home, timeout=None, check=True)  # which trains first, if need be
-    return centre
+    return Centre(NEW.home(jobs))

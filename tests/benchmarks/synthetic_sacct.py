@@ -138,7 +138,7 @@ class _Jobs:
     def _used(self, available: np.ndarray) -> np.ndarray:
         return (available * self._random.random(JOBS_A_DAY)).astype(int)
 
-    def _rows(self, **own: object) -> pa.Table:
+    def _rows(self, **fields: object) -> pa.Table:
         cells = {
             "Cluster": "bench",
             "Account": _text("project", self._user % 90),
@@ -151,7 +151,7 @@ class _Jobs:
             "NNodes": self._nodes,
             "NCPUS": self._cpus,
             "NodeList": self._node_list,
-        } | own
+        } | fields
         blank = pa.repeat("", JOBS_A_DAY)
         columns = {name: _text(blank, cells.get(name, "")) for name in FIELDS}
         return pa.table(columns | {"position": self._raw_id})

@@ -1,21 +1,16 @@
-"""The public traces and the demo, each with its model. BENCH_HOMES names a folder that keeps them between runs."""
+"""The public traces and the demo, each with its model."""
 
-import os
-import tempfile
 from functools import cache
-from pathlib import Path
 
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.ingest.demo import open_demo
 from jobfate.core.services.models import training
+from tests.benchmarks.sides import HOMES
 from tests.benchmarks.targets import SHARED_DATA
 from tests.support import import_path, jobs_in
 
 TRACES = ("KTH-SP2", "CEA-Curie", "HPC2N")
-
-_scratch = tempfile.TemporaryDirectory()
-HOMES = Path(os.environ.get("BENCH_HOMES") or _scratch.name)
 
 
 @cache
