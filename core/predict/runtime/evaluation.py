@@ -42,29 +42,24 @@ def tested(jobs: pd.DataFrame) -> Ints:
     return ran[int((1 - TESTED_SHARE) * len(ran)) :]
 
 
-def _sample(past: TrainingData, rows: Ints) -> Sample:
-    jobs = past.jobs.take(rows)
-    return Sample(jobs, pd.DataFrame(past.features[rows], jobs.index, past.feature_names))
-
-
-def _judged(past: TrainingData) -> Sample:
-    """The tested jobs whose runtime is known, thinned evenly if they are very many."""
+def _judged(past: TrainingData) -> Ints:
+    """The positions of the tested jobs whose runtime is known, thinned evenly if they are very many."""
     rows = tested(past.jobs)
     rows = rows[is_trainable(past.jobs)[rows]]
-    return _sample(past, rows[:: len(rows) // _MOST_JUDGED + 1])
+    return rows[:: len(rows) // _MOST_JUDGED + 1]
 
 
 def evaluate(past: TrainingData, starts_ts: Sequence[float], model_at: Callable[[int], Model]) -> Evaluation | None:
-    """None if no tested job has ended."""
-    test = _judged(past)
+    """Judge each fold on its tested jobs. None if no tested job has ended."""
+    test = past.sample(_judged(past))
     if test.jobs.empty:
         return None
     jobs, features, fold = test.jobs, test.features.to_numpy(), fold_of(starts_ts, test.jobs)
     curves, parts = np.empty((len(jobs), len(SHARES))), []
     for number in np.unique(fold).tolist():
-        model, own = model_at(number), fold == number
-        curves[own] = model.runtime.predict(features[own])
-        parts.append(model.predict(jobs[own], features[own]))
+        model, in_fold = model_at(number), fold == number
+        curves[in_fold] = model.runtime.predict(features[in_fold])
+        parts.append(model.predict(jobs[in_fold], features[in_fold]))
     predicted = pd.concat(parts).loc[jobs.index]
     rows = {"served": scores.scores(jobs, predicted, curves)}
     rows |= {
@@ -100,20 +95,16 @@ def _importance(model: Model, test: Sample) -> pd.DataFrame:
 
     shuffled, usual_s = rng.permutation(features), error_s(features)
     added_s = {TOPIC_LABELS[t]: error_s(np.where(topics == t, shuffled, features)) - usual_s for t in topics.unique()}
-    return (
-        pd.Series(added_s, name="added_error_s")
-        .sort_values(ascending=False)
-        .reset_index()
-        .rename(columns={"index": "topic"})
-    )
+    return pd.Series(added_s, name="added_error_s").sort_values(ascending=False).rename_axis("topic").reset_index()
 
 
 def compare(past: TrainingData, names: Sequence[str] = ()) -> Iterator[dict[str, object]]:
     """Each rival's scores. All are trained once, on the jobs that had ended when the test begins."""
     from ..rivals.catalogue import RIVALS
 
-    test = _judged(past)
-    train = _sample(past, past.ended_before(floats(test.jobs["submit_ts"]).min()))
+    judged = _judged(past)
+    ended = past.ended_before(floats(past.jobs["submit_ts"])[judged].min())
+    train, test = map(past.prefetch(ended, judged), (ended, judged))
     for name in names or RIVALS:
         label, rival = RIVALS[name]
         began_s = time.perf_counter()
@@ -123,10 +114,5 @@ def compare(past: TrainingData, names: Sequence[str] = ()) -> Iterator[dict[str,
         except (ValueError, np.linalg.LinAlgError) as error:
             yield {"model": name, "label": label, "fault": str(error).partition("\n")[0]}
             continue
-        took_s = time.perf_counter() - began_s
-        yield {
-            "model": name,
-            "label": label,
-            "took_s": took_s,
-            **scores.scores(test.jobs, forecast.figures, forecast.curves),
-        }
+        row = {"model": name, "label": label, "took_s": time.perf_counter() - began_s}
+        yield row | scores.scores(test.jobs, forecast.figures, forecast.curves)

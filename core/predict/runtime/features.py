@@ -1,8 +1,7 @@
 """What was known about a job when it was submitted: its request, and how earlier jobs like it ran."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from ...jobs.arrays import Bools, Floats, Ints, codes_of, floats
 from ...jobs.clock import DAY_S, HOUR_S
 from ...jobs.domains import UNCERTAIN
 from ...jobs.outcomes import among, reached_limit
-from .targets import horizon_s, is_trainable, runtime_s
+from .targets import TARGET_COLUMNS, horizon_s, is_trainable, runtime_s
 
 _TIME_BITS = 34
 
@@ -26,20 +25,15 @@ class History:
         stamps = (key[rows] << _TIME_BITS) + end_ts[rows].astype(np.int64)
         order = np.argsort(stamps, kind="stable")
         self._rows, stamps = rows[order], stamps[order]
-        own = key[asking] << _TIME_BITS
-        self._stop = np.searchsorted(stamps, own + np.nan_to_num(submit_ts).astype(np.int64))
-        self.count = self._stop - np.searchsorted(stamps, own)
-
-    @cached_property
-    def _padded_rows(self) -> Ints:
-        return np.append(self._rows, 0)
+        key_stamps = key[asking] << _TIME_BITS
+        self._stop = np.searchsorted(stamps, key_stamps + np.nan_to_num(submit_ts).astype(np.int64))
+        self.count = self._stop - np.searchsorted(stamps, key_stamps)
 
     def latest(self, values: Floats, back: int) -> Floats:
         """The values of the last `back` jobs in columns, latest first; NaN where there is none."""
         steps = np.arange(back)
         exists = steps < self.count[:, None]
-        found = values[self._padded_rows[np.where(exists, self._stop[:, None] - 1 - steps, -1)]]
-        return np.where(exists, found, np.nan)
+        return np.append(values[self._rows], np.nan)[np.where(exists, self._stop[:, None] - 1 - steps, -1)]
 
     def mean(self, values: Floats, back: int) -> Floats:
         """The mean over the last `back` jobs, of the values that are known."""
@@ -67,9 +61,11 @@ FEATURE_COLUMNS = (
     *("submit_ts", "end_ts", "used_s", "started", "outcome", "peak_mem_mb"),
 )
 MISSING = -1.0  # no feature is otherwise below 0
+DEEPEST_HISTORY = 500  # older jobs of a group only add to its count
 
-_HISTORY_COLUMNS = ("submit_ts", "end_ts", "used_s", "started", "outcome", "limit_s", "req_mem_mb", "peak_mem_mb")
 _LONGEST_RATIO = 1.5
+
+Columns = dict[str, Floats]
 
 
 class HistoryGroup(NamedTuple):
@@ -91,95 +87,108 @@ HISTORY_GROUPS = {
 }
 
 
-def features_of(jobs: pd.DataFrame, asking: Ints) -> pd.DataFrame:
-    """A row for each of the positions `asking`. A column is named `topic.detail`."""
+def features_of(jobs: pd.DataFrame, asking: Ints, given: Mapping[str, Columns] | None = None) -> pd.DataFrame:
+    """The features of the jobs at the positions `asking`. A column is named `topic.detail`.
+
+    `given` has the `history_features` of the groups whose history is not among these jobs.
+    """
     jobs = jobs.assign(size=jobs["req_cpus"].fillna(jobs["cpus"]))
-    own = jobs.take(asking)
-    submit_ts = floats(own["submit_ts"])
-    columns = {
-        "limit.log": np.log1p(horizon_s(own)),
-        "limit.round": (horizon_s(own) % HOUR_S == 0) * 1.0 + (horizon_s(own) % 900 == 0),
-        "size.cpus": np.log1p(floats(own["size"])),
-        "size.nodes": np.log1p(floats(own["req_nodes"])),
-        "size.tasks": np.log1p(floats(own["tasks"])),
-        "size.gpus": floats(own["req_gpus"]),
-        "memory.log": np.log1p(floats(own["req_mem_mb"])),
-        "array.task": own["job_id"].str.contains("_", regex=False).to_numpy(float),
+    asked = jobs.take(asking)
+    submit_ts, limit_s = floats(asked["submit_ts"]), horizon_s(asked)
+    columns: Columns = {
+        "limit.log": np.log1p(limit_s),
+        "limit.round": (limit_s % HOUR_S == 0) * 1.0 + (limit_s % 900 == 0),
+        "size.cpus": np.log1p(floats(asked["size"])),
+        "size.nodes": np.log1p(floats(asked["req_nodes"])),
+        "size.tasks": np.log1p(floats(asked["tasks"])),
+        "size.gpus": floats(asked["req_gpus"]),
+        "memory.log": np.log1p(floats(asked["req_mem_mb"])),
+        "array.task": asked["job_id"].str.contains("_", regex=False).to_numpy(float),
         "when.hour": submit_ts % DAY_S / HOUR_S,
         "when.weekday": submit_ts // DAY_S % 7,
     }
-    for topic, kin in HISTORY_GROUPS.items():
-        table, positions = _narrowed(jobs, asking, kin)
-        columns |= {f"{topic}.{name}": values.astype(np.float32) for name, values in _from_kin(table, positions, kin)}
-    for name in (name for name in columns if name.startswith("domain.")):
-        columns[name] = np.where(own["domain"] == UNCERTAIN, np.nan, columns[name])
-    # One block, filled as the columns are let go, is the only copy of what can be gigabytes.
-    names, block = list(columns), np.empty((len(columns), len(own)), np.float32)
-    for row, name in enumerate(names):
-        block[row] = np.nan_to_num(columns.pop(name), nan=MISSING)
-    return pd.DataFrame(block.T, own.index, names, copy=False)
+    for topic in HISTORY_GROUPS:
+        columns |= given[topic] if given and topic in given else history_features(jobs, asking, topic)
+    block = np.nan_to_num(np.array(list(columns.values()), np.float32), copy=False, nan=MISSING)
+    block[np.ix_([name.startswith("domain.") for name in columns], asked["domain"] == UNCERTAIN)] = MISSING
+    return pd.DataFrame(block.T, asked.index, list(columns), copy=False)
 
 
-def _narrowed(jobs: pd.DataFrame, asking: Ints, kin: HistoryGroup) -> tuple[pd.DataFrame, Ints]:
-    """For a few jobs, most of the table is no kin of theirs. Returns the rest, and their places in it."""
-    if len(asking) > len(jobs) / 4:
-        return jobs, asking
-    rows = None
-    for column in kin.columns:
+def history_features(jobs: pd.DataFrame, asking: Ints, topic: str, older_jobs: int = 0) -> Columns:
+    """The features from one of HISTORY_GROUPS. `older_jobs` counts those of the group that the table leaves out."""
+    group = HISTORY_GROUPS[topic]
+    if len(asking) <= len(jobs) / 4:
+        jobs, asking = _narrowed(jobs, asking, group)
+    summaries = _summaries(jobs, asking, group, older_jobs)
+    return {f"{topic}.{name}": values.astype(np.float32) for name, values in summaries}
+
+
+def _narrowed(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup) -> tuple[pd.DataFrame, Ints]:
+    """The jobs that can be in a group with the asking ones, and the positions of those among them."""
+    rows = np.arange(len(jobs))
+    for column in group.columns:
         is_coded = isinstance(jobs[column].dtype, pd.CategoricalDtype)
         values = codes_of(jobs[column]) if is_coded else jobs[column].to_numpy()
-        own, wanted = values if rows is None else values[rows], np.unique(values[asking])
-        related = np.isin(own, wanted, kind="sort") | (np.isnan(own) if np.isnan(wanted).any() else False)
-        rows = np.flatnonzero(related) if rows is None else rows[related]
-    assert rows is not None
-    return jobs[[*dict.fromkeys((*kin.columns, *_HISTORY_COLUMNS))]].take(rows), np.searchsorted(rows, asking)
+        remaining, wanted = values[rows], np.unique(values[asking])
+        rows = rows[np.isin(remaining, wanted, kind="sort") | (np.isnan(remaining) & np.isnan(wanted).any())]
+    return jobs[jobs.columns.intersection([*group.columns, *TARGET_COLUMNS])].take(rows), np.searchsorted(rows, asking)
 
 
-def _from_kin(jobs: pd.DataFrame, asking: Ints, kin: HistoryGroup) -> Iterator[tuple[str, Floats]]:
-    """Earlier runtimes come as ratios to the asking job's limit, or as shares of their own."""
+def _summaries(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup, older_jobs: int) -> Iterator[tuple[str, Floats]]:
+    """How the group's earlier jobs ran: as ratios to the asking job's limit, or as shares of their own."""
     run_s, limit_s, end_ts = runtime_s(jobs), horizon_s(jobs), floats(jobs["end_ts"])
     submit_ts, share = floats(jobs["submit_ts"])[asking], run_s / limit_s
-    history = History(key_of(jobs, kin.columns), end_ts, is_trainable(jobs), asking, submit_ts)
+    history = History(key_of(jobs, group.columns), end_ts, is_trainable(jobs), asking, submit_ts)
     timed_out = among(jobs["outcome"], ["timeout"]) * 1.0
-    back = 12 if kin.closeness else 200
+    back = 12 if group.closeness else 200
     yield "share", history.mean(share, back)
     yield "reached_limit", history.mean(reached_limit(run_s, limit_s) * 1.0, back)
-    yield "timed_out", history.mean(timed_out, 30 if kin.closeness else 500)
-    yield "count", np.log1p(history.count)
-    if kin.closeness < 1:
+    yield "timed_out", history.mean(timed_out, 30 if group.closeness else DEEPEST_HISTORY)
+    yield "count", np.log1p(history.count + older_jobs)
+    if group.closeness < 1:
         return
     ratios = np.minimum(history.latest(run_s, 8) / limit_s[asking, None], _LONGEST_RATIO)
     yield "last", ratios[:, 0]
     yield "median", _median(ratios[:, :5])
     yield "age", np.log1p(submit_ts - history.latest(end_ts, 1)[:, 0])
     yield "last_timed_out", history.mean(timed_out, 2)
-    if "name" in kin.columns or kin.closeness == 2:
+    if "name" in group.columns or group.closeness == 2:
         peaks = history.latest(floats(jobs["peak_mem_mb"]), 8) / floats(jobs["req_mem_mb"])[asking, None]
         yield "memory_median", np.minimum(_median(peaks), _LONGEST_RATIO)
         yield "memory_most", np.minimum(np.fmax.reduce(peaks, axis=1), _LONGEST_RATIO)
-    if kin.closeness < 2:
+    if group.closeness < 2:
         return
     yield "before_last", ratios[:, 1]
     yield "longest", np.fmax.reduce(ratios, axis=1)
     yield "shortest", np.fmin.reduce(ratios, axis=1)
-    yield ("failed", history.mean(among(jobs["outcome"], ["failed", "out_of_memory", "cancelled"]) * 1.0, 10))
+    yield "failed", history.mean(among(jobs["outcome"], ["failed", "out_of_memory", "cancelled"]) * 1.0, 10)
     yield "long_run_share", history.mean(share, 300)
-    if kin.columns == ("user",):
+    if group.columns == ("user",):
         yield "long_run_timed_out", history.mean(timed_out, 300)
         yield "last_share", history.latest(share, 1)[:, 0]
-        yield ("usual_limit", np.exp(history.mean(np.log(limit_s), 20) - np.log(limit_s[asking])) ** 0.25)
+        yield "usual_limit", np.exp(history.mean(np.log(limit_s), 20) - np.log(limit_s[asking])) ** 0.25
 
 
 def _median(values: Floats) -> Floats:
-    """Of each row's known values. Sorting puts NaN last, and is far quicker than nanmedian."""
+    """The median of each row's known values. Sorting puts NaN last, and is far quicker than nanmedian."""
     ordered, known = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)
     rows = np.arange(len(values))
     return np.asarray((ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2)
 
 
+def appended(jobs: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    """A table of jobs with more rows. Its columns keep their types, and gain any new categories."""
+    jobs = jobs.copy(deep=False)
+    for name in jobs.select_dtypes("category"):
+        known = jobs[name].cat.categories.astype("str")
+        new = pd.Index(more[name].dropna().unique()).astype("str").difference(known)
+        jobs[name] = pd.Categorical.from_codes(codes_of(jobs[name]), known.append(new))
+    return pd.concat([jobs, more[jobs.columns].astype(jobs.dtypes)])
+
+
 @dataclass(frozen=True)
 class Sample:
-    """Jobs with their features, in the order of their ends. A model reads outcomes only when training."""
+    """Jobs with their features. A model reads outcomes only when training."""
 
     jobs: pd.DataFrame
     features: pd.DataFrame

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ...jobs.arrays import Floats, Ints, floats
-from .model import FEWEST_JOBS, QUANTILE_COLUMNS, Model, fit_model
-from .targets import horizon_s, is_trainable, level_reached, runtime_s
+from .features import Sample
+from .model import FEWEST_JOBS, QUANTILE_COLUMNS, Draw, Model
+from .targets import is_trainable, level_reached, memory_share
 
 TESTED_SHARE = 0.3
 
@@ -18,27 +20,34 @@ _FEWEST_TO_CALIBRATE = 300
 _DRIFT_MARGIN = 0.1  # of the jobs that a bound may miss
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainingData:
-    """Jobs with their features, and which of them can be learned from, in the order of their ends."""
+    """When and how each job ended, and a way to get the features of some. Those of all would fill the memory."""
 
-    jobs: pd.DataFrame
-    features: Floats
-    feature_names: list[str]
-    taught: Ints
+    jobs: pd.DataFrame  # with TARGET_COLUMNS
+    sample: Callable[[Ints], Sample]  # the jobs at these positions, with FEATURE_COLUMNS and their features
 
-    @classmethod
-    def of(cls, jobs: pd.DataFrame, features: pd.DataFrame) -> "TrainingData":
-        taught = np.flatnonzero(is_trainable(jobs))
-        taught = taught[np.argsort(floats(jobs["end_ts"])[taught], kind="stable")]
-        return cls(jobs, features.to_numpy(), list(features.columns), taught)
+    @cached_property
+    def taught(self) -> Ints:
+        """The positions of the jobs that can be learned from, in the order of their ends."""
+        trainable = np.flatnonzero(is_trainable(self.jobs))
+        return trainable[np.argsort(floats(self.jobs["end_ts"])[trainable], kind="stable")]
 
     def ended_before(self, moment_ts: float) -> Ints:
         return self.taught[: np.searchsorted(floats(self.jobs["end_ts"])[self.taught], moment_ts)]
 
+    def draw(self, until_ts: float) -> Draw:
+        return Draw.among(self.ended_before(until_ts), ~np.isnan(memory_share(self.jobs)))
+
+    def prefetch(self, *needed: Ints) -> Callable[[Ints], Sample]:
+        """Like `sample` for any of these positions, with one pass over the history for all of them."""
+        positions = np.unique(np.concatenate(needed))
+        fetched = self.sample(positions)
+        return lambda rows: fetched.take(np.searchsorted(positions, rows))
+
     def fit(self, until_ts: float, levels: Floats | None = None) -> Model:
-        known = self.ended_before(until_ts)
-        return fit_model(self.jobs.take(known), self.features[known], levels)
+        draw = self.draw(until_ts)
+        return draw.fit(self.prefetch(draw.rows, draw.memory_rows), levels)
 
 
 def by_submission(jobs: pd.DataFrame) -> Ints:
@@ -48,13 +57,11 @@ def by_submission(jobs: pd.DataFrame) -> Ints:
 
 
 def fold_starts_ts(past: TrainingData) -> list[float]:
-    """The first fold knows no job, and the last knows all, for the jobs to come."""
+    """When each fold begins. The first knows no job, and the last knows all, for the jobs to come."""
     if not len(past.taught):
         return [0.0]
-    end_ts, submit_ts = (
-        floats(past.jobs["end_ts"])[past.taught],
-        floats(past.jobs["submit_ts"])[by_submission(past.jobs)],
-    )
+    end_ts = floats(past.jobs["end_ts"])[past.taught]
+    submit_ts = floats(past.jobs["submit_ts"])[by_submission(past.jobs)]
     earliest_ts = end_ts[:FEWEST_JOBS][-1] + 1
     starts_ts = [max(submit_ts[int(share * len(submit_ts))], earliest_ts) for share in _FOLDS_BEGIN_AT]
     return sorted({0.0, *map(float, starts_ts), float(end_ts[-1] + 1)})
@@ -65,20 +72,25 @@ def fold_of(starts_ts: Sequence[float], jobs: pd.DataFrame) -> Ints:
 
 
 def fit_folds(past: TrainingData, starts_ts: Sequence[float]) -> Iterator[Model]:
-    """Each model's bounds are set by how those of the earlier ones have held."""
-    fold, reached = fold_of(starts_ts, past.jobs), np.full(len(past.jobs), np.nan)
-    share = runtime_s(past.jobs) / horizon_s(past.jobs)
-    for number, from_ts in enumerate(starts_ts):
-        model = past.fit(from_ts, _calibrated_levels(reached[past.ended_before(from_ts)]))
-        if model.jobs >= _FEWEST_TO_CALIBRATE:
-            own = past.taught[fold[past.taught] == number]
-            reached[own] = level_reached(model.runtime.predict(past.features[own]), share[own])
+    """Fit each fold's model. Its bounds are set by how those of the earlier ones have held."""
+    fold, draws = fold_of(starts_ts, past.jobs), [past.draw(from_ts) for from_ts in starts_ts]
+    can_calibrate = np.array([draw.jobs >= _FEWEST_TO_CALIBRATE for draw in draws])[fold]
+    calibrating = []
+    for number, ended in enumerate(map(past.ended_before, starts_ts)):
+        calibrating.append(ended[np.flatnonzero((can_calibrate & (fold < number))[ended])[-_CALIBRATION_JOBS:]])
+    sample_of = past.prefetch(*calibrating, *(draw.rows for draw in draws), *(draw.memory_rows for draw in draws))
+    held_out, reached = np.unique(np.concatenate(calibrating)), np.full(len(past.jobs), np.nan)
+    for number, draw in enumerate(draws):
+        model = draw.fit(sample_of, _calibrated_levels(reached[calibrating[number]]))
+        rows = held_out[fold[held_out] == number]
+        unseen = sample_of(rows)
+        reached[rows] = level_reached(model.runtime.predict(unseen.features.to_numpy()), unseen.share)
         yield model
 
 
 def _calibrated_levels(reached: Floats) -> Floats | None:
     """Split conformal bounds, from predictions for jobs that their models had not seen."""
-    reached = reached[~np.isnan(reached)][-_CALIBRATION_JOBS:]
+    reached = reached[~np.isnan(reached)]
     if len(reached) < _FEWEST_TO_CALIBRATE:
         return None
     median, *bounds = QUANTILE_COLUMNS
@@ -94,6 +106,6 @@ def predict_in_folds(
     """Each job's prediction from its own fold, with the number of jobs that this `knew`."""
     fold, parts = fold_of(starts_ts, jobs), []
     for number in np.unique(fold).tolist() or [0]:
-        model, own = model_at(number), np.flatnonzero(fold == number)
-        parts.append(model.predict(jobs.take(own), features[own]).assign(knew=model.jobs))
+        model, rows = model_at(number), np.flatnonzero(fold == number)
+        parts.append(model.predict(jobs.take(rows), features[rows]).assign(knew=model.jobs))
     return pd.concat(parts).sort_index().astype(np.float32)

@@ -4,18 +4,23 @@ Within the limit nothing is censored, so a tree can part jobs by whether they pa
 it, as a regression. That grows a survival forest many times faster than the log-rank rule does.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Floats, Ints, floats
+from ...jobs.arrays import Bools, Floats, Ints, floats
 from ...jobs.outcomes import among
+from ...jobs.schema import UNASSIGNED
+from .features import FEATURE_COLUMNS, Sample, appended, features_of
 from .forest import Forest
 from .targets import SHARES, horizon_s, mean_share, memory_share, quantile_share, runtime_s
 
 FEWEST_JOBS = 30
+FEWEST_OWN_JOBS = 5
+HISTORY_JOBS = 200_000  # the latest, from which waiting jobs are predicted
 QUANTILE_COLUMNS = {0.5: "median_s", 0.9: "p90_s", 0.95: "p95_s"}
 FAILURES = ["failed", "out_of_memory"]
 
@@ -64,11 +69,10 @@ class Model:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> "Model":
-        forests = [
+        runtime, fates, memory = (
             Forest(*(arrays[f"{name}.{part.name}"] for part in fields(Forest)))
             for name in ("runtime", "fates", "memory")
-        ]
-        runtime, fates, memory = forests
+        )
         counts = int(arrays["jobs"]), int(arrays["memory_jobs"])
         return cls(runtime, fates, memory, arrays["levels"], *counts, arrays["background"])
 
@@ -78,40 +82,70 @@ def recent_sample(count: int, most: int) -> Ints:
     weight = (1 + np.arange(count)[::-1] / most) ** -2.0
     # Drawing from the end keeps a job's luck the same however much older history there is.
     luck = np.random.default_rng(0).exponential(size=count)[::-1]
-    return np.sort(np.argsort(luck / weight)[:most])
+    return np.sort(np.argpartition(luck / weight, most)[:most]) if count > most else np.arange(count)
 
 
 def survival_forest(features: Floats, share: Floats, trees: int = 36) -> Forest:
-    """With no job to learn from, it takes the request at its word."""
+    """A forest of survival curves over SHARES. With no job to learn from, it takes the request at its word."""
     if not len(share):
         return Forest.constant(np.ones(len(SHARES)))
     passed = (share[:, None] > SHARES).astype(float)
     return Forest.grown(features, passed[:, _SPLIT_AT] * _SPLIT_WEIGHTS, passed, trees, leaf_jobs=7)
 
 
+class Draw(NamedTuple):
+    """The positions of the jobs that a model learns from, and how many there were to draw from."""
+
+    rows: Ints
+    memory_rows: Ints
+    jobs: int
+    memory_jobs: int
+
+    @classmethod
+    def among(cls, ended: Ints, is_measured: Bools) -> "Draw":
+        """`ended` are positions in the order of the jobs' ends. `is_measured` says whose memory is known."""
+        measured = ended[is_measured[ended]]
+        rows = ended[recent_sample(len(ended), _JOBS_SAMPLED)]
+        return cls(rows, measured[recent_sample(len(measured), _MEMORY_JOBS_SAMPLED)], len(ended), len(measured))
+
+    def fit(self, sample_of: Callable[[Ints], Sample], levels: Floats | None = None) -> Model:
+        sample, measured = sample_of(self.rows), sample_of(self.memory_rows)
+        features, outcome, share = sample.features.to_numpy(), sample.jobs["outcome"], sample.share
+        fates = np.column_stack([among(outcome, ["timeout"]), among(outcome, FAILURES)]) * 1.0
+        if self.jobs:
+            # Timeouts are rare, so jobs that came close to their limit help to find where they happen.
+            split_by = np.column_stack([fates * [2, 1], share > 0.8, share > 0.5])
+            fate_forest = Forest.grown(features, split_by, fates, trees=48, leaf_jobs=10)
+        else:
+            fate_forest = Forest.constant(np.full(2, np.nan))
+        return Model(
+            runtime=survival_forest(features, share),
+            fates=fate_forest,
+            memory=survival_forest(measured.features.to_numpy(), memory_share(measured.jobs), trees=20),
+            levels=np.array(list(QUANTILE_COLUMNS)) if levels is None else levels,
+            jobs=self.jobs,
+            memory_jobs=self.memory_jobs,
+            background=features[np.random.default_rng(0).permutation(len(features))[:_BACKGROUND_JOBS]],
+        )
+
+
 def fit_model(history: pd.DataFrame, features: Floats, levels: Floats | None = None) -> Model:
-    """From ended jobs, in the order of their ends."""
-    rows = recent_sample(len(history), _JOBS_SAMPLED)
-    sample, memory = history.take(rows), memory_share(history)
-    share = runtime_s(sample) / horizon_s(sample)
-    measured = np.flatnonzero(~np.isnan(memory))
-    memory_rows = measured[recent_sample(len(measured), _MEMORY_JOBS_SAMPLED)]
-    fates = np.column_stack([among(sample["outcome"], ["timeout"]), among(sample["outcome"], FAILURES)]) * 1.0
-    if len(rows):
-        # Timeouts are rare, so jobs that came close to their limit help to find where they happen.
-        split_by = np.column_stack([fates * [2, 1], share > 0.8, share > 0.5])
-        fate_forest = Forest.grown(features[rows], split_by, fates, trees=48, leaf_jobs=10)
-    else:
-        fate_forest = Forest.constant(np.full(2, np.nan))
-    return Model(
-        runtime=survival_forest(features[rows], share),
-        fates=fate_forest,
-        memory=survival_forest(features[memory_rows], memory[memory_rows], trees=20),
-        levels=np.array(list(QUANTILE_COLUMNS)) if levels is None else levels,
-        jobs=len(history),
-        memory_jobs=len(measured),
-        background=features[np.random.default_rng(0).permutation(rows)[:_BACKGROUND_JOBS]],
-    )
+    """Fit a model on ended jobs, which come in the order of their ends."""
+    draw = Draw.among(np.arange(len(history)), ~np.isnan(memory_share(history)))
+    return draw.fit(Sample(history, pd.DataFrame(features, copy=False)).take, levels)
 
 
-FEWEST_OWN_JOBS = 5
+def predict_pending(model: Model, history: pd.DataFrame, pending: pd.DataFrame) -> pd.DataFrame:
+    """Predict jobs that wait in the queue, and are not yet in the data. NaN where there is too little to go by."""
+    history = history[list(FEATURE_COLUMNS)].tail(HISTORY_JOBS)
+    pending = pending.assign(started=False, outcome="pending").reindex(columns=history.columns)
+    # What the centre does not record stays missing, as it was in training.
+    for name in FEATURE_COLUMNS:
+        if history[name].isna().all():
+            pending[name] = np.nan
+        elif history[name].dtype == "category" and list(history[name].cat.categories) == [UNASSIGNED]:
+            pending[name] = UNASSIGNED
+    jobs, asking = appended(history, pending), np.arange(len(history), len(history) + len(pending))
+    features = features_of(jobs, asking)
+    enough = (np.expm1(features["user.count"]).round() >= FEWEST_OWN_JOBS) & (model.jobs >= FEWEST_JOBS)
+    return model.predict(jobs.take(asking), features.to_numpy()).where(enough)

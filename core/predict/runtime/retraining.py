@@ -40,8 +40,8 @@ def recent_jobs(past: TrainingData, since_ts: float) -> Ints:
 
 def drift(past: TrainingData, model: Model, recent: Ints) -> str | None:
     """What shows that the workload has moved away from the model, if anything does."""
-    jobs = past.jobs.take(recent)
-    covered = float(np.mean(runtime_s(jobs) <= model.predict(jobs, past.features[recent])["p90_s"]))
+    sample = past.sample(recent)
+    covered = float(np.mean(runtime_s(sample.jobs) <= model.predict(sample.jobs, sample.features.to_numpy())["p90_s"]))
     if covered < _DRIFTED_COVERAGE:
         return f"the 90% bound has held for only {say_share(covered)} of recent jobs"
     return None
@@ -51,10 +51,10 @@ def challenge(past: TrainingData, model: Model, recent: Ints) -> Challenge:
     """Train on all but the last of the recent jobs, and try both models on those."""
     submit_ts = floats(past.jobs["submit_ts"])[recent]
     from_ts = float(submit_ts[int((1 - _HELD_OUT_SHARE) * len(recent))])
-    held_out, challenger = recent[submit_ts >= from_ts], past.fit(from_ts, model.levels)
-    jobs = past.jobs.take(held_out)
+    held_out, challenger = past.sample(recent[submit_ts >= from_ts]), past.fit(from_ts, model.levels)
+    jobs, features = held_out.jobs, held_out.features.to_numpy()
     old_s, new_s = (
-        float(np.abs(own.predict(jobs, past.features[held_out])["median_s"] - runtime_s(jobs)).mean())
-        for own in (model, challenger)
+        float(np.abs(contender.predict(jobs, features)["median_s"] - runtime_s(jobs)).mean())
+        for contender in (model, challenger)
     )
-    return Challenge(challenger, from_ts, len(held_out), old_s, new_s)
+    return Challenge(challenger, from_ts, len(jobs), old_s, new_s)

@@ -14,6 +14,8 @@ from ...jobs.outcomes import OWN_END, among
 # Survival curves are given at these shares of the limit.
 SHARES = np.unique(np.r_[np.geomspace(1e-4, 0.1, 16), np.arange(0.15, 0.96, 0.05), 0.98, 0.995].round(6))
 HORIZON_WITHOUT_LIMIT_S = 14.0 * DAY_S
+TRAINABLE_OUTCOMES = [*OWN_END, "timeout", "unknown"]
+TARGET_COLUMNS = ("submit_ts", "end_ts", "used_s", "started", "outcome", "limit_s", "req_mem_mb", "peak_mem_mb")
 
 _KNOTS = np.r_[0, SHARES, 1]
 _WIDTHS = np.diff(_KNOTS)
@@ -35,7 +37,7 @@ def runtime_s(jobs: pd.DataFrame) -> Floats:
 def is_trainable(jobs: pd.DataFrame) -> Bools:
     """Attempts whose runtime is known up to the limit. A failed node says nothing about that."""
     timed = jobs[["submit_ts", "end_ts", "used_s"]].notna().all(axis=1)
-    return np.asarray(timed & jobs["started"] & among(jobs["outcome"], [*OWN_END, "timeout", "unknown"]))
+    return np.asarray(timed & jobs["started"] & among(jobs["outcome"], TRAINABLE_OUTCOMES))
 
 
 def mean_share(curves: Floats) -> Floats:

@@ -17,8 +17,7 @@ from ...jobs.clock import MINUTE_S, WEEK_S
 from ...jobs.domains import assign_domains
 from ...jobs.filters import JobFilter
 from ...predict.runtime.features import FEATURE_COLUMNS
-from ...predict.runtime.model import QUANTILE_COLUMNS
-from ...predict.runtime.pending import predict_pending
+from ...predict.runtime.model import QUANTILE_COLUMNS, predict_pending
 from ...runtime.centre import Centre
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
