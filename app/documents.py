@@ -125,16 +125,18 @@ class Prediction(Document):
     @classmethod
     def of(cls, question: Question, job: Job) -> Prediction:
         from ..core.services.models.predictions import explain_job
+        from .features.models.text import say_caveats, worded_topics
 
         explained = explain_job(question.centre, question.viewer, job)
-        topics, figures, local = explained.topics.reset_index(names="topic"), explained.prediction, explained.local
+        topics, figures = worded_topics(explained).reset_index(names="topic"), explained.prediction
+        local, caveats = explained.local, say_caveats(explained.caveats, explained.trained_on_jobs)
         curve = {"times_s": explained.times_s, "survival": explained.curve}
         shap = topics[["topic", "label", "say", "shap_s"]].to_dict("records")
         ratios = topics[["topic", "label", "hazard_ratio"]].to_dict("records")
         fit = {"r2": local.r2, "largest_gap": local.largest_gap, "fits_well": local.fits_well}
         return cls(
             job_id=job.last.job_id,
-            prediction={**figures, **curve, "trained_on_jobs": explained.trained_on_jobs, "caveats": explained.caveats},
+            prediction={**figures, **curve, "trained_on_jobs": explained.trained_on_jobs, "caveats": caveats},
             shap={"base_s": explained.base_s, "expected_s": figures["expected_s"], "contributions": shap},
             survlime={**fit, "survival": local.curve, "contributions": ratios},
         )

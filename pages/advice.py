@@ -25,14 +25,14 @@ if subject is None:
 if not model_ready(visit):
     st.stop()
 
-found = advise(visit.centre, visit.viewer, subject, risk)
-if not found.advice.options:
-    nothing(markdown(found.advice.notes[0]))
+advised = advise(visit.centre, visit.viewer, subject, risk)
+if not advised.advice.options:
+    nothing(markdown(advice_notes(advised)[0]))
     st.stop()
-answer(advice_headline(found))
-st.code("\n".join(sbatch_lines(found.advice.options)), language=None)
-for note in advice_notes(found):
+answer(advice_headline(advised))
+st.code("\n".join(sbatch_lines(advised.advice.options)), language=None)
+for note in advice_notes(advised):
     st.caption(f":material/info: {markdown(note)}")
-corrected_script(script, found.advice.options)
-if found.advice.limits_s is not None:
-    plain_chart(risk_chart(found.advice, found.request.limit_s, visit.look), "The chance of reaching each time limit")
+corrected_script(script, advised.advice.options)
+if advised.advice.limits_s is not None:
+    plain_chart(risk_chart(advised.advice, advised.request.limit_s, visit.look), "The chance of reaching each time limit")

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from ..jobs.arrays import Ints
 from .files import replacing
 
 
@@ -71,6 +73,21 @@ class ModelFiles:
     def save_table(self, name: str, table: pd.DataFrame) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         table.to_parquet(self._folder / f"{name}.parquet")
+
+    def load_rows(self, name: str, rows: Ints) -> tuple[pd.DataFrame, int]:
+        """Those of these rows that a table has, indexed by their numbers, and how many it has in all."""
+        try:
+            with pq.ParquetFile(self._folder / f"{name}.parquet") as file:
+                count, rows = file.metadata.num_rows, np.unique(rows)
+                rows, first, taken = rows[(rows >= 0) & (rows < count)], 0, [file.schema_arrow.empty_table()]
+                for group in range(file.num_row_groups):
+                    end = first + file.metadata.row_group(group).num_rows
+                    if len(wanted := rows[slice(*np.searchsorted(rows, [first, end]))]):
+                        taken.append(file.read_row_group(group).take(wanted - first))
+                    first = end
+        except (OSError, pa.ArrowException) as error:
+            raise DamagedModelError from error
+        return pa.concat_tables(taken).to_pandas(ignore_metadata=True).set_axis(rows), count
 
     def load_table(self, name: str) -> pd.DataFrame:
         try:

@@ -1,7 +1,18 @@
 """Advice in words, for the page and the command alike."""
 
-from ....core.jobs.units import known, say_duration, say_share
-from ....core.services.jobs.advice import Advised
+from ....core.advise.request import Advised, Note, NoteKind
+from ....core.jobs.units import known, say_count, say_duration, say_memory, say_share
+from ....core.predict.runtime.model import FEWEST_JOBS, FEWEST_OWN_JOBS
+
+_PLAIN_NOTES = {
+    NoteKind.NEW_NAME: "No job of yours has had this name, so this rests on your other jobs.",
+    NoteKind.STOPS_ITSELF: "Such jobs stop by themselves just before their limit, so they would fill more time too.",
+    NoteKind.MEMORY_NOT_MEASURED: "The memory of your recent jobs was not measured, so there is no advice on --mem.",
+}
+_LONGEST_LIMITS = {
+    NoteKind.PARTITION_MAXIMUM: "is all that the partition allows",
+    NoteKind.END_OF_HISTORY: "is as far as the history reaches",
+}
 
 
 def advice_headline(found: Advised) -> str:
@@ -15,6 +26,33 @@ def advice_headline(found: Advised) -> str:
 
 
 def advice_notes(found: Advised) -> list[str]:
+    return [*map(say_note, found.advice.notes), *say_waits(found)]
+
+
+def say_note(note: Note) -> str:
+    if note.verdict:
+        outbid = ["At this risk, such jobs need more than its verdict's first try."]
+        remedy = outbid if note.kind is NoteKind.MORE_THAN_VERDICT else note.verdict.advice
+        return " ".join([f"Job {note.job_id}: {note.verdict.sentence}", *remedy])
+    if note.kind is NoteKind.TOO_LITTLE_HISTORY:
+        return too_little_history(note.jobs)
+    if note.kind is NoteKind.NODE_TOO_SMALL:
+        return f"A node has at most {say_memory(note.mem_mb)}, which such jobs may not find enough."
+    if note.kind in _LONGEST_LIMITS:
+        longest = f"{say_duration(note.limit_s)} {_LONGEST_LIMITS[note.kind]}"
+        return f"{longest}, and {say_share(note.chance)} of such jobs use all of it. Save checkpoints."
+    return _PLAIN_NOTES[note.kind]
+
+
+def too_little_history(own_jobs: int) -> str:
+    lack = f"the model has learned from fewer than {FEWEST_JOBS} jobs"
+    if own_jobs < FEWEST_OWN_JOBS:
+        lack = f"the data has {say_count(own_jobs, 'ended job')} of this user, and it takes {FEWEST_OWN_JOBS}"
+    return f"There is too little history to advise: {lack}. Keep your request until more have run."
+
+
+def say_waits(found: Advised) -> list[str]:
+    """A sentence on how long such jobs waited, or none."""
     waits = {found.advice.limit_s: found.wait_as_advised_s, found.request.limit_s: found.wait_as_asked_s}
     # Where shorter limits waited longer, that tells of who asked for them, and not of the limit.
     if (found.advice.limit_s - found.request.limit_s) * (found.wait_as_advised_s - found.wait_as_asked_s) < 0:
@@ -24,5 +62,4 @@ def advice_notes(found: Advised) -> list[str]:
         for limit_s, wait_s in waits.items()
         if known(wait_s)
     ]
-    usual = [f"Jobs of this size in this partition typically waited {', and '.join(told)}."] if told else []
-    return [*found.advice.notes, *usual]
+    return [f"Jobs of this size in this partition typically waited {', and '.join(told)}."] if told else []

@@ -8,6 +8,7 @@ from ....core.jobs.units import say_duration
 from ....core.predict.explain.explanation import Explanation
 from ...ui.escaping import chart_text
 from ...ui.style import ChartStyle, category_axis, dash_of, duration_axis, figure
+from .text import worded_topics
 
 _TOPICS_SHOWN = 6
 
@@ -52,7 +53,7 @@ def curve_chart(explanation: Explanation, ran_s: float, look: ChartStyle, with_l
 
 
 def waterfall_chart(explanation: Explanation, look: ChartStyle) -> go.Figure:
-    topics = explanation.topics
+    topics = worded_topics(explanation)
     shown, rest_s = topics[:_TOPICS_SHOWN], topics["shap_s"][_TOPICS_SHOWN:].sum()
     steps_s, expected_s = [*shown["shap_s"], rest_s], explanation.prediction["expected_s"]
     labels = ["An average job with this limit", *map(_sentence, shown["say"]), "All else", "<b>Expected runtime</b>"]
@@ -77,7 +78,7 @@ def waterfall_chart(explanation: Explanation, look: ChartStyle) -> go.Figure:
 
 def hazard_chart(explanation: Explanation, look: ChartStyle) -> go.Figure:
     strength = np.log(explanation.topics["hazard_ratio"])
-    shown = explanation.topics.loc[strength.abs().nlargest(_TOPICS_SHOWN).index]
+    shown = worded_topics(explanation).loc[strength.abs().nlargest(_TOPICS_SHOWN).index]
     effect = strength[shown.index]
     bars = go.Bar(
         orientation="h",

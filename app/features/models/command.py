@@ -104,12 +104,13 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     """A job's predicted runtime, with SHAP's and SurvLIME's reasons for it."""
     from ....core.services.jobs.lookup import one_job
     from ....core.services.models.predictions import explain_job
+    from .text import say_caveats, worded_topics
 
     job, _ = one_job(*question.asking, job_id)
     ensure_model(question.centre)
     found = explain_job(question.centre, question.viewer, job)
-    topics, figures, local = found.topics.reset_index(names="topic"), found.prediction, found.local
-    for caveat in found.caveats:
+    topics, figures, local = worded_topics(found), found.prediction, found.local
+    for caveat in say_caveats(found.caveats, found.trained_on_jobs):
         note(caveat)
     if as_json:
         say_json(documents.Prediction.of(question, job))

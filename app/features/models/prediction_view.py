@@ -14,6 +14,7 @@ from ...ui.progress import model_ready
 from ...ui.session import PageContext
 from ..jobs.search import job_rows
 from . import charts
+from .text import say_caveats
 
 
 def prediction_view(visit: PageContext, job: Job) -> None:
@@ -25,26 +26,26 @@ def prediction_view(visit: PageContext, job: Job) -> None:
         return
     try:
         with st.spinner("Explaining the prediction"):
-            found = explain_job(visit.centre, visit.viewer, job)
+            explanation = explain_job(visit.centre, visit.viewer, job)
     except NoPredictionError as error:
         nothing(markdown(error))
         return
     except NotTrainedError:
         model_ready(visit)
         return
-    if not found.trained_on_jobs:
-        nothing(f"{found.caveats[0]} Importing an earlier period would give it a better one.")
+    if not explanation.trained_on_jobs:
+        nothing(f"{say_caveats(explanation.caveats, 0)[0]} Importing an earlier period would give it a better one.")
         return
-    _figures(found)
+    _figures(explanation)
     ran_s = job.last.elapsed_s if job.last.started == 1 else float("nan")
-    plain_chart(charts.curve_chart(found, ran_s, visit.look), "The predicted chance that the job is still running")
-    _shap(visit, found)
-    _survlime(visit, found)
+    plain_chart(charts.curve_chart(explanation, ran_s, visit.look), "The predicted chance that the job is still running")
+    _shap(visit, explanation)
+    _survlime(visit, explanation)
     if len(similar := similar_jobs(visit.centre, visit.viewer, job)):
         st.subheader("Similar jobs that had ended by then", anchor=False)
         job_rows(visit, similar, "similar-jobs")
     method(
-        f"A survival forest learned from {say_count(found.trained_on_jobs, 'job')}, all of which had ended before "
+        f"A survival forest learned from {say_count(explanation.trained_on_jobs, 'job')}, all of which had ended before "
         "this one was submitted. It knows only the request and how earlier jobs ran. The prediction is the "
         "median of its curve; the expected runtime is the mean, up to the limit.\n\n"
         "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple Cox "
@@ -52,8 +53,8 @@ def prediction_view(visit: PageContext, job: Job) -> None:
     )
 
 
-def _figures(found: Explanation) -> None:
-    figures = found.prediction
+def _figures(explanation: Explanation) -> None:
+    figures = explanation.prediction
     answer(
         f"The prediction at submission was {say_duration(figures['median_s'])}, and nine times in ten "
         f"at most {say_duration(figures['p90_s'])}."
@@ -68,28 +69,28 @@ def _figures(found: Explanation) -> None:
             f"{say_memory(figures['memory_median_mb'])}, safely {say_memory(figures['memory_bound_mb'])}"
         )
     st.markdown(" · ".join(f"{label} **{value}**" for label, value in facts.items()))
-    for caveat in found.caveats:
+    for caveat in say_caveats(explanation.caveats, explanation.trained_on_jobs):
         st.caption(f":material/info: {caveat}")
 
 
-def _shap(visit: PageContext, found: Explanation) -> None:
+def _shap(visit: PageContext, explanation: Explanation) -> None:
     st.subheader("What moved the prediction (SHAP)", anchor=False)
     in_all, over_time = st.tabs(["In all", "Over time"])
     with in_all:
-        plain_chart(charts.waterfall_chart(found, visit.look), "What each topic adds to the expected runtime")
+        plain_chart(charts.waterfall_chart(explanation, visit.look), "What each topic adds to the expected runtime")
     with over_time:
-        plain_chart(charts.shap_over_time_chart(found, visit.look), "What each topic adds to the curve over time")
+        plain_chart(charts.shap_over_time_chart(explanation, visit.look), "What each topic adds to the curve over time")
 
 
-def _survlime(visit: PageContext, found: Explanation) -> None:
+def _survlime(visit: PageContext, explanation: Explanation) -> None:
     st.subheader("A simple model of it (SurvLIME)", anchor=False)
-    fit = f"It accounts for {max(found.local.r2, 0):.0%} of how the forest's answers vary among similar requests."
-    if found.local.fits_well:
+    fit = f"It accounts for {max(explanation.local.r2, 0):.0%} of how the forest's answers vary among similar requests."
+    if explanation.local.fits_well:
         st.caption(fit)
     else:
         st.warning(f"The simple model fits this job poorly, so trust SHAP more. {fit}", icon=":material/warning:")
     ratios, curves = st.columns([1.3, 1])
     with ratios:
-        plain_chart(charts.hazard_chart(found, visit.look), "Each topic's hazard ratio in the local model")
+        plain_chart(charts.hazard_chart(explanation, visit.look), "Each topic's hazard ratio in the local model")
     with curves:
-        plain_chart(charts.curve_chart(found, 0, visit.look, with_local=True), "The local curve over the forest's")
+        plain_chart(charts.curve_chart(explanation, 0, visit.look, with_local=True), "The local curve over the forest's")

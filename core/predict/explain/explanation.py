@@ -1,6 +1,7 @@
 """One job's prediction, with the reasons for it by topic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import pairwise
 from typing import Any
 
@@ -8,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ...jobs.arrays import Floats
-from ...jobs.units import say_count
+from ..runtime.features import TOPIC_LABELS, topic_of
 from ..runtime.forest import Forest
 from ..runtime.model import FEWEST_JOBS, Model
 from ..runtime.targets import AREA_WEIGHTS, SHARES, horizon_s, mean_share
 from .survlime import LocalCox, fit_local_cox, neighbours_of
-from .topics import TOPIC_LABELS, say_topic, topic_of
 
 
 class CurveExplainer:
@@ -43,10 +43,18 @@ def _tree(forest: Forest, nodes: slice) -> dict[str, Any]:
     }
 
 
+class Caveat(Enum):
+    NO_MODEL = auto()  # so the prediction is the request
+    FEW_JOBS = auto()
+    NEW_USER = auto()
+    NEW_QUEUE = auto()  # no job with this partition and limit had ended
+    NO_LIMIT = auto()
+
+
 @dataclass(frozen=True)
 class Explanation:
-    """`topics` has for each topic its `label`, what the job's features `say`, the `shap_s` that
-    it adds to the expected runtime, and its `hazard_ratio` against an average job in SurvLIME."""
+    """`topics` has for each topic its `label`, the `shap_s` that it adds to the expected runtime,
+    and its `hazard_ratio` against an average job in SurvLIME."""
 
     prediction: dict[str, float]
     times_s: Floats
@@ -57,24 +65,24 @@ class Explanation:
     shap_curves: Floats  # what each topic adds to the curve, in the order of `topics`
     local: LocalCox
     trained_on_jobs: int
-    caveats: list[str]
+    caveats: list[Caveat]
+    features: pd.Series = field(default_factory=pd.Series)
+    limit_s: float = np.nan
 
 
-def caveats_of(model: Model, job: pd.DataFrame, features: pd.Series) -> list[str]:
+def caveats_of(model: Model, job: pd.DataFrame, features: pd.Series) -> list[Caveat]:
     """What the prediction had to fall back on."""
-    if not model.jobs:
-        return ["Too few jobs in the data had ended when this one was submitted, so the prediction is its request."]
     applying = {
-        f"The model knows only {say_count(model.jobs, 'job')}, so this is rough.": model.jobs < 10 * FEWEST_JOBS,
-        "None of this user's jobs had ended yet, so this rests on other people's.": not features["user.count"],
-        "No job with this partition and limit had ended yet, so this rests on others.": not features["queue.count"],
-        "The job has no recorded limit, so the prediction looks two weeks ahead.": job["limit_s"].isna().all(),
+        Caveat.FEW_JOBS: model.jobs < 10 * FEWEST_JOBS,
+        Caveat.NEW_USER: not features["user.count"],
+        Caveat.NEW_QUEUE: not features["queue.count"],
+        Caveat.NO_LIMIT: job["limit_s"].isna().all(),
     }
-    return [caveat for caveat, applies in applying.items() if applies]
+    return [caveat for caveat, applies in applying.items() if applies] if model.jobs else [Caveat.NO_MODEL]
 
 
 def explain(model: Model, explainer: CurveExplainer, job: pd.DataFrame, features: pd.Series) -> Explanation:
-    """`job` is a table of one row."""
+    """Predict a job's runtime, with SHAP's and SurvLIME's reasons. `job` is a table of one row."""
     row, limit_s, named = features.to_numpy(np.float32), float(horizon_s(job)[0]), bool(job["name"].notna().all())
     topic, names = pd.factorize(features.index.map(lambda feature: topic_of(feature, named)))
     membership = np.eye(len(names))[topic].T
@@ -85,7 +93,6 @@ def explain(model: Model, explainer: CurveExplainer, job: pd.DataFrame, features
     topics = pd.DataFrame(
         {
             "label": names.map(TOPIC_LABELS),
-            "say": [say_topic(name, features, limit_s) for name in names],
             "shap_s": shap_curves @ AREA_WEIGHTS * limit_s,
             "hazard_ratio": np.exp(membership @ (local.coefficients * (row - background.mean(axis=0)))),
         },
@@ -103,4 +110,6 @@ def explain(model: Model, explainer: CurveExplainer, job: pd.DataFrame, features
         local=local,
         trained_on_jobs=model.jobs,
         caveats=caveats_of(model, job, features),
+        features=features,
+        limit_s=limit_s,
     )

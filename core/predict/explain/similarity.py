@@ -5,6 +5,7 @@ It is neighbourhood components analysis (Goldberger et al., 2004) on the jobs of
 
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ import pandas as pd
 from ...jobs.arrays import Floats, Ints, floats
 from ...jobs.domains import UNCERTAIN
 from ..runtime.targets import horizon_s, is_trainable, runtime_s
+
+REQUEST_COLUMNS = ("name", "partition", "limit_s", "req_cpus", "cpus", "req_nodes", "req_gpus", "req_mem_mb")
 
 _EXAMPLES = 700
 _WORD_BUCKETS = 48
@@ -35,20 +38,14 @@ class Distance:
 
 def _described(jobs: pd.DataFrame) -> Floats:
     cpus = jobs["req_cpus"].fillna(jobs["cpus"])
-    sizes = [
-        horizon_s(jobs),
-        *(floats(c.fillna(0)) for c in (cpus, jobs["req_nodes"], jobs["req_gpus"], jobs["req_mem_mb"])),
-    ]
-    words = np.zeros((len(jobs), _WORD_BUCKETS))
-    text = (
-        jobs["name"].astype("str").fillna("")
-        + " partition"
-        + jobs["partition"].astype("str").str.replace(r"\W", "", regex=True)
-    )
-    codes, texts = pd.factorize(text)
-    for code, own in enumerate(texts):
+    amounts = cpus, jobs["req_nodes"], jobs["req_gpus"], jobs["req_mem_mb"]
+    sizes = [horizon_s(jobs), *(floats(amount.fillna(0)) for amount in amounts)]
+    partition = jobs["partition"].astype("str").str.replace(r"\W", "", regex=True)
+    codes, texts = pd.factorize(jobs["name"].astype("str").fillna("") + " partition" + partition)
+    words = np.zeros((len(texts), _WORD_BUCKETS))
+    for code, text in enumerate(texts):
         # Run numbers tell nothing, but the words around them do.
-        buckets = [zlib.crc32(word.encode()) % _WORD_BUCKETS for word in re.findall(r"[^\W\d_]{2,}\d?", own.lower())]
+        buckets = [zlib.crc32(word.encode()) % _WORD_BUCKETS for word in re.findall(r"[^\W\d_]{2,}\d?", text.lower())]
         words[code, buckets] = 1
     return np.column_stack([*map(np.log1p, sizes), words[codes]])
 
@@ -60,7 +57,7 @@ def _spread_over(classes: pd.Series, each: int) -> Ints:
 
 
 def learn_distance(jobs: pd.DataFrame) -> Distance | None:
-    """None if the jobs are too few or too alike to learn from."""
+    """Learn the distance. None if the jobs are too few or too alike to learn from."""
     from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
     jobs = jobs[is_trainable(jobs)]
@@ -86,8 +83,11 @@ def nearest(distance: Distance, job: pd.DataFrame, candidates: pd.DataFrame, mos
     return candidates.take(np.argsort(apart.round(6), kind="stable")[:most])
 
 
-def suggest_domains(distance: Distance, jobs: pd.DataFrame, field: str) -> pd.DataFrame:
-    """For each value of a field that has Uncertain jobs, the domain that their nearest mapped jobs vote for."""
+def suggest_domains(distance: Distance, jobs: pd.DataFrame, field: str, requests_of: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame) -> pd.DataFrame:
+    """For each value of a field that has Uncertain jobs, the domain that their nearest mapped jobs vote for.
+
+    If the jobs lack REQUEST_COLUMNS, `requests_of` gives those for some of them.
+    """
     from sklearn.neighbors import KNeighborsClassifier
 
     mapped, uncertain = jobs[jobs["domain"] != UNCERTAIN], jobs[jobs["domain"] == UNCERTAIN]
@@ -95,11 +95,10 @@ def suggest_domains(distance: Distance, jobs: pd.DataFrame, field: str) -> pd.Da
         return pd.DataFrame(columns=["value", "domain", "agreement_share", "jobs"])
     voters = mapped.take(_spread_over(mapped["domain"], _VOTERS // mapped["domain"].nunique() + 1))
     asking = uncertain.take(_spread_over(uncertain[field], _JOBS_A_VALUE))
-    model = KNeighborsClassifier(min(_NEIGHBOURS, len(voters))).fit(
-        distance.points(voters), voters["domain"].astype("str")
-    )
-    votes = pd.DataFrame(model.predict_proba(distance.points(asking)), asking[field].astype("str"), model.classes_)
-    votes = votes.groupby(level=0).mean()
-    found = pd.DataFrame({"domain": votes.idxmax(axis=1), "agreement_share": votes.max(axis=1)})
-    found["jobs"] = uncertain[field].astype("str").value_counts()
-    return found.reset_index(names="value").sort_values("agreement_share", ascending=False, ignore_index=True)
+    model = KNeighborsClassifier(min(_NEIGHBOURS, len(voters)))
+    model.fit(distance.points(requests_of(voters)), voters["domain"].astype("str"))
+    chances = model.predict_proba(distance.points(requests_of(asking)))
+    votes = pd.DataFrame(chances, asking[field].astype("str"), model.classes_).groupby(level=0).mean()
+    winners = pd.DataFrame({"domain": votes.idxmax(axis=1), "agreement_share": votes.max(axis=1)})
+    winners["jobs"] = uncertain[field].value_counts()
+    return winners.reset_index(names="value").sort_values("agreement_share", ascending=False, ignore_index=True)

@@ -5,8 +5,7 @@ from sklearn.linear_model import ElasticNet, LassoLars, LinearRegression, Ridge
 from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from ..explain.topics import topic_of
-from ..runtime.features import HISTORY_GROUPS, Sample
+from ..runtime.features import HISTORY_GROUPS, Sample, topic_of
 from ..runtime.model import fit_model
 from . import baselines, regressors, survival
 from .interface import Forecast, Rival

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...jobs.arrays import Floats, Ints, floats
-from ..explain.topics import TOPIC_LABELS, topic_of
 from ..rivals import baselines
 from . import scores
-from .features import Sample
+from .features import TOPIC_LABELS, Sample, topic_of
 from .folds import TESTED_SHARE, TrainingData, by_submission, fold_of
 from .model import Model
 from .targets import SHARES, horizon_s, is_trainable, quantile_share, runtime_s

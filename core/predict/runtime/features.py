@@ -85,6 +85,28 @@ HISTORY_GROUPS = {
     "domain": HistoryGroup(("domain",), 0),
     "queue": HistoryGroup(("cluster", "partition", "qos", "limit_s"), 0),
 }
+# Explanations speak of topics, each of several features.
+TOPIC_LABELS = {
+    "limit": "Time limit",
+    "size": "Size",
+    "memory": "Memory asked for",
+    "array": "Job array",
+    "when": "Time of submission",
+    "same_request": "Your jobs with this very request",
+    "same_name": "Your jobs of this name",
+    "same_limit": "Your jobs with this limit",
+    "same_size": "Your jobs of this size",
+    "user": "Your recent jobs",
+    "account": "Your account's jobs",
+    "domain": "Your domain's jobs",
+    "queue": "All jobs with this partition and limit",
+}
+
+
+def topic_of(feature: str, named: bool) -> str:
+    """A feature's topic. Where jobs have no names, those "of this name" are simply the user's."""
+    topic = feature.partition(".")[0]
+    return "user" if topic == "same_name" and not named else topic
 
 
 def features_of(jobs: pd.DataFrame, asking: Ints, given: Mapping[str, Columns] | None = None) -> pd.DataFrame:
@@ -92,13 +114,12 @@ def features_of(jobs: pd.DataFrame, asking: Ints, given: Mapping[str, Columns] |
 
     `given` has the `history_features` of the groups whose history is not among these jobs.
     """
-    jobs = jobs.assign(size=jobs["req_cpus"].fillna(jobs["cpus"]))
     asked = jobs.take(asking)
     submit_ts, limit_s = floats(asked["submit_ts"]), horizon_s(asked)
     columns: Columns = {
         "limit.log": np.log1p(limit_s),
         "limit.round": (limit_s % HOUR_S == 0) * 1.0 + (limit_s % 900 == 0),
-        "size.cpus": np.log1p(floats(asked["size"])),
+        "size.cpus": np.log1p(floats(asked["req_cpus"].fillna(asked["cpus"]))),
         "size.nodes": np.log1p(floats(asked["req_nodes"])),
         "size.tasks": np.log1p(floats(asked["tasks"])),
         "size.gpus": floats(asked["req_gpus"]),
@@ -114,13 +135,33 @@ def features_of(jobs: pd.DataFrame, asking: Ints, given: Mapping[str, Columns] |
     return pd.DataFrame(block.T, asked.index, list(columns), copy=False)
 
 
-def history_features(jobs: pd.DataFrame, asking: Ints, topic: str, older_jobs: int = 0) -> Columns:
+def history_features(jobs: pd.DataFrame, asking: Ints, topic: str, older_jobs: int | Ints = 0) -> Columns:
     """The features from one of HISTORY_GROUPS. `older_jobs` counts those of the group that the table leaves out."""
     group = HISTORY_GROUPS[topic]
+    if "size" in group.columns:
+        jobs = jobs.assign(size=jobs["req_cpus"].fillna(jobs["cpus"]))
     if len(asking) <= len(jobs) / 4:
         jobs, asking = _narrowed(jobs, asking, group)
     summaries = _summaries(jobs, asking, group, older_jobs)
     return {f"{topic}.{name}": values.astype(np.float32) for name, values in summaries}
+
+
+class RollingHistory:
+    """Gives one group's features period by period. Of the past, it keeps only what later jobs can still see."""
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+        self._kept: pd.DataFrame | None = None  # with the number of `older` jobs of each one's group
+
+    def advance(self, ended: pd.DataFrame, asked: pd.DataFrame) -> Columns:
+        """The features of jobs `asked` about in the next period, given those that `ended` in it, in that order."""
+        jobs = pd.concat([self._kept, ended.assign(older=0), asked.assign(older=0, started=False)], ignore_index=True)
+        key, first_asked = key_of(jobs, HISTORY_GROUPS[self._topic].columns), len(jobs) - len(asked)
+        older = jobs["older"].groupby(key).transform("max").to_numpy()
+        groups = jobs["older"][:first_asked].groupby(key[:first_asked])
+        dropped = np.maximum(groups.transform("size") - DEEPEST_HISTORY, 0)
+        self._kept = jobs[:first_asked].assign(older=older[:first_asked] + dropped)[groups.cumcount() >= dropped]
+        return history_features(jobs, np.arange(first_asked, len(jobs)), self._topic, older[first_asked:])
 
 
 def _narrowed(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup) -> tuple[pd.DataFrame, Ints]:
@@ -134,7 +175,7 @@ def _narrowed(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup) -> tuple[pd
     return jobs[jobs.columns.intersection([*group.columns, *TARGET_COLUMNS])].take(rows), np.searchsorted(rows, asking)
 
 
-def _summaries(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup, older_jobs: int) -> Iterator[tuple[str, Floats]]:
+def _summaries(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup, older_jobs: int | Ints) -> Iterator[tuple[str, Floats]]:
     """How the group's earlier jobs ran: as ratios to the asking job's limit, or as shares of their own."""
     run_s, limit_s, end_ts = runtime_s(jobs), horizon_s(jobs), floats(jobs["end_ts"])
     submit_ts, share = floats(jobs["submit_ts"])[asking], run_s / limit_s

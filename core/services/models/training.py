@@ -1,6 +1,7 @@
 """Trains the model, and keeps track of the one that serves."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -10,21 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...access.viewer import OPERATOR, Role, Viewer
-from ...errors import InputError, JobfateError
+from ...errors import JobfateError
 from ...jobs.clock import DAY_S
-from ...jobs.filters import JobFilter
 from ...jobs.units import say_count, say_duration
 from ...predict.runtime import folds, retraining
-from ...predict.runtime.features import FEATURE_COLUMNS, features_of
+from ...predict.runtime.features import Columns
 from ...predict.runtime.folds import TrainingData
 from ...predict.runtime.model import FEWEST_JOBS, Model
 from ...runtime.centre import Centre, Progress, no_progress
+from ...runtime.dataset import Dataset
 from ...runtime.tasks import latest_task, start_task
 from ...store.attempts import next_attempt_id
 from ...store.files import file_lock
 from ...store.models import DamagedModelError, ModelFiles
+from .history import sample_batches, training_data
 
 # Raise this when features or the files' content change, so that stored models are trained again.
 _MODEL_LAYOUT = 3
@@ -59,6 +62,21 @@ class ServedModel:
     def model_at(self, fold: int) -> Model:
         return _loaded(self.files.root, self.files.name, fold)
 
+    @property
+    def latest(self) -> Model:
+        """The fold for the jobs to come."""
+        return self.model_at(len(self.facts.folds_from_ts) - 1)
+
+    def predict(self, data: Dataset, first_id: int) -> pd.DataFrame:
+        """Predict each attempt from this id on with its own fold."""
+        ids = pd.RangeIndex(first_id, data.attempts)
+        columns: Columns = defaultdict(lambda: np.empty(len(ids), np.float32))
+        for batch in sample_batches(data, ids.to_numpy()):
+            table = folds.predict_in_folds(batch.jobs, batch.features.to_numpy(), self.facts.folds_from_ts, self.model_at)
+            for name, values in table.items():
+                columns[str(name)][table.index - first_id] = values
+        return pd.DataFrame(dict(columns), ids, copy=False)
+
 
 @lru_cache(maxsize=2)
 def _loaded(root: Path, name: str, fold: int) -> Model:
@@ -70,34 +88,34 @@ def _stamp(centre: Centre) -> dict[str, Any]:
 
 
 def _current(centre: Centre) -> ServedModel | None:
-    found = ModelFiles.current(centre.home / "models", _stamp(centre))
-    return ServedModel(found[0], Trained(**found[1])) if found else None
+    stored = ModelFiles.current(centre.home / "models", _stamp(centre))
+    return ServedModel(stored[0], Trained(**stored[1])) if stored else None
 
 
 @contextmanager
 def serving(centre: Centre) -> Iterator[ServedModel]:
     """The model that serves. One that turns out to be damaged is withdrawn, to be trained again."""
-    if not (found := _current(centre)):
+    if not (served := _current(centre)):
         raise NotTrainedError("There is no model yet. Run jobfate train.")
     try:
-        yield found
+        yield served
     except DamagedModelError as error:
-        if (latest := _current(centre)) and latest.files.name == found.files.name:
-            found.files.withdraw()
+        if (latest := _current(centre)) and latest.files.name == served.files.name:
+            served.files.withdraw()
         raise NotTrainedError("The stored model cannot be read. Run jobfate train.") from error
 
 
 def trained(centre: Centre) -> Trained | None:
     """The facts of the model that serves, if there is one whose files are whole."""
-    with suppress(NotTrainedError), serving(centre) as found:
-        found.files.verify()
-        return found.facts
+    with suppress(NotTrainedError), serving(centre) as served:
+        served.files.verify()
+        return served.facts
     return None
 
 
 def model_name(centre: Centre) -> str | None:
     """What tells one training from the next, for caches."""
-    return found.files.name if (found := _current(centre)) else None
+    return served.files.name if (served := _current(centre)) else None
 
 
 def outgrown(centre: Centre, facts: Trained) -> bool:
@@ -120,14 +138,6 @@ def keep_trained(centre: Centre) -> None:
         start_task(centre, OPERATOR, "train", {})
 
 
-def past_of(centre: Centre) -> TrainingData:
-    """All jobs with their features."""
-    jobs = centre.data(OPERATOR).load(JobFilter(), FEATURE_COLUMNS)
-    if jobs.empty:
-        raise InputError("There are no jobs to learn from. Run jobfate import FILE, or jobfate sync.")
-    return TrainingData.of(jobs, features_of(jobs, np.arange(len(jobs))))
-
-
 @contextmanager
 def _only_trainer(centre: Centre, viewer: Viewer, progress: Progress) -> Iterator[None]:
     viewer.require(Role.ADMIN)
@@ -138,24 +148,26 @@ def _only_trainer(centre: Centre, viewer: Viewer, progress: Progress) -> Iterato
 def train(centre: Centre, viewer: Viewer, progress: Progress = no_progress, if_needed: bool = False) -> Trained:
     """Fit all folds anew. The old model serves until the new one is whole."""
     with _only_trainer(centre, viewer, progress):
-        jobs_version = centre.data(OPERATOR).jobs_version
-        if if_needed and (old := trained(centre)) and old.jobs_version == jobs_version:
+        data = centre.data(OPERATOR)
+        if if_needed and (old := trained(centre)) and old.jobs_version == data.jobs_version:
             return old
         progress(0, "Working out what was known at each submission")
-        past, files = past_of(centre), ModelFiles(centre.home / "models")
-        starts_ts = folds.fold_starts_ts(past)
-        for number, model in enumerate(folds.fit_folds(past, starts_ts)):
-            files.save_arrays(f"fold-{number}", model.as_arrays())
-            progress((number + 1) / (len(starts_ts) + 1), f"Fitted {number + 1} of {len(starts_ts)} folds")
-        libraries = {name: version(name) for name in ("scikit-learn", "numpy")}
-        counts = len(past.taught), len(past.jobs)
-        facts = Trained(*counts, starts_ts, past.feature_names, jobs_version, time.time(), libraries)
-        return _publish(centre, ServedModel(files, facts), past)
+        files = ModelFiles(centre.home / "models")
+        return _publish(centre, data, ServedModel(files, _fit_folds(data, files, progress)))
 
 
-def _publish(centre: Centre, new: ServedModel, past: TrainingData) -> Trained:
-    predicted = folds.predict_in_folds(past.jobs, past.features, new.facts.folds_from_ts, new.model_at)
-    new.files.save_table("predictions", predicted)
+def _fit_folds(data: Dataset, files: ModelFiles, progress: Progress) -> Trained:
+    past = training_data(data)
+    starts_ts, names = folds.fold_starts_ts(past), list(past.sample(np.arange(0)).features)
+    for number, model in enumerate(folds.fit_folds(past, starts_ts)):
+        files.save_arrays(f"fold-{number}", model.as_arrays())
+        progress((number + 1) / (len(starts_ts) + 1), f"Fitted {number + 1} of {len(starts_ts)} folds")
+    libraries = {name: version(name) for name in ("scikit-learn", "numpy")}
+    return Trained(len(past.taught), data.attempts, starts_ts, names, data.jobs_version, time.time(), libraries)
+
+
+def _publish(centre: Centre, data: Dataset, new: ServedModel) -> Trained:
+    new.files.save_table("predictions", new.predict(data, first_id=0))
     new.files.publish(_stamp(centre), asdict(new.facts))
     return new.facts
 
@@ -172,8 +184,8 @@ def retrain_if_due(centre: Centre, viewer: Viewer, progress: Progress = no_progr
     """On schedule or on drift, let a new model challenge the old. Returns what happened, in words."""
     with _only_trainer(centre, viewer, progress), serving(centre) as old:
         progress(None, "Judging the model on recent jobs")
-        past = past_of(centre)
-        outcome, won = _challenged(centre, old, past)
+        data = centre.data(OPERATOR)
+        outcome, won = _challenged(centre, old, training_data(data))
         facts = replace(old.facts, checked_ts=time.time(), last_check=outcome)
         if not won:
             old.files.publish(_stamp(centre), asdict(facts))
@@ -187,25 +199,23 @@ def retrain_if_due(centre: Centre, viewer: Viewer, progress: Progress = no_progr
             facts,
             jobs=won.challenger.jobs,
             folds_from_ts=[*(facts.folds_from_ts[number] for number in kept), won.from_ts],
-            jobs_version=centre.data(OPERATOR).jobs_version,
+            jobs_version=data.jobs_version,
             trained_ts=time.time(),
         )
-        _publish(centre, ServedModel(files, facts), past)
+        _publish(centre, data, ServedModel(files, facts))
         return outcome
 
 
 def _challenged(centre: Centre, old: ServedModel, past: TrainingData) -> tuple[str, retraining.Challenge | None]:
     since_ts = old.facts.folds_from_ts[-1]
-    model, recent = old.model_at(len(old.facts.folds_from_ts) - 1), retraining.recent_jobs(past, since_ts)
+    model, recent = old.latest, retraining.recent_jobs(past, since_ts)
     if len(recent) < retraining.FEWEST_RECENT_JOBS:
         return f"The model stays: only {say_count(len(recent), 'new job')} to judge it on.", None
     age_s = past.jobs["end_ts"].max() - since_ts
-    overdue = (
-        f"its jobs end {say_duration(age_s)} before the newest"
-        if age_s >= centre.settings.retrain_days * DAY_S
-        else None
-    )
-    if not (reason := retraining.drift(past, model, recent) or overdue):
+    reason = retraining.drift(past, model, recent)
+    if not reason and age_s >= centre.settings.retrain_days * DAY_S:
+        reason = f"its jobs end {say_duration(age_s)} before the newest"
+    if not reason:
         return "The model stays: it is recent, and its bounds hold.", None
     trial = retraining.challenge(past, model, recent)
     return (
