@@ -35,4 +35,6 @@ for note in advice_notes(advised):
     st.caption(f":material/info: {markdown(note)}")
 corrected_script(script, advised.advice.options)
 if advised.advice.limits_s is not None:
-    plain_chart(risk_chart(advised.advice, advised.request.limit_s, visit.look), "The chance of reaching each time limit")
+    plain_chart(
+        risk_chart(advised.advice, advised.request.limit_s, visit.look), "The chance of reaching each time limit"
+    )

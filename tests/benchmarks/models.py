@@ -14,7 +14,7 @@ from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.predict.runtime.features import FEATURE_COLUMNS, features_of
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.ingest.demo import open_demo
-from jobfate.core.services.models import evaluation, predictions, training
+from jobfate.core.services.models import evaluation, history, predictions, training
 from tests.benchmarks.large_centre import large_centre
 from tests.benchmarks.targets import SHARED_DATA, report
 from tests.support import EVERYTHING, import_path, job_numbered, jobs_in, spawn_jobfate
@@ -69,7 +69,7 @@ def on_the_demo(scratch):
 def _fit_and_predict(home):
     began_s = time.perf_counter()
     centre = Centre(home)
-    model = training.past_of(centre).fit(np.inf)
+    model = history.training_data(centre.data(OPERATOR)).fit(np.inf)
     fit_s = time.perf_counter() - began_s
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     jobs, began_s = centre.data(OPERATOR).load(EVERYTHING, FEATURE_COLUMNS), time.perf_counter()

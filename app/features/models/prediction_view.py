@@ -38,7 +38,9 @@ def prediction_view(visit: PageContext, job: Job) -> None:
         return
     _figures(explanation)
     ran_s = job.last.elapsed_s if job.last.started == 1 else float("nan")
-    plain_chart(charts.curve_chart(explanation, ran_s, visit.look), "The predicted chance that the job is still running")
+    plain_chart(
+        charts.curve_chart(explanation, ran_s, visit.look), "The predicted chance that the job is still running"
+    )
     _shap(visit, explanation)
     _survlime(visit, explanation)
     if len(similar := similar_jobs(visit.centre, visit.viewer, job)):
@@ -93,4 +95,6 @@ def _survlime(visit: PageContext, explanation: Explanation) -> None:
     with ratios:
         plain_chart(charts.hazard_chart(explanation, visit.look), "Each topic's hazard ratio in the local model")
     with curves:
-        plain_chart(charts.curve_chart(explanation, 0, visit.look, with_local=True), "The local curve over the forest's")
+        plain_chart(
+            charts.curve_chart(explanation, 0, visit.look, with_local=True), "The local curve over the forest's"
+        )

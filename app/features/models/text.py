@@ -5,8 +5,8 @@ import pandas as pd
 
 from ....core.jobs.units import say_count, say_duration, say_memory, say_share
 from ....core.predict.explain.explanation import Caveat, Explanation
-from ....core.predict.runtime.features import MISSING
 from ....core.predict.runtime.evaluation import Evaluation
+from ....core.predict.runtime.features import MISSING
 from ....core.predict.runtime.model import FEWEST_JOBS
 
 SERVED_LABELS = {
@@ -52,9 +52,8 @@ def say_caveats(caveats: list[Caveat], trained_on_jobs: int) -> list[str]:
 
 def worded_topics(explanation: Explanation) -> pd.DataFrame:
     """An explanation's topics, with what the job's features `say` on each."""
-    topics = explanation.topics.drop(columns="say", errors="ignore")
-    topics.insert(1, "say", [say_topic(topic, explanation.features, explanation.limit_s) for topic in topics.index])
-    return topics
+    topics = explanation.topics
+    return topics.assign(say=[say_topic(topic, explanation.features, explanation.limit_s) for topic in topics.index])
 
 
 def say_topic(topic: str, features: pd.Series, horizon_s: float) -> str:

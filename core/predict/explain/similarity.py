@@ -83,7 +83,12 @@ def nearest(distance: Distance, job: pd.DataFrame, candidates: pd.DataFrame, mos
     return candidates.take(np.argsort(apart.round(6), kind="stable")[:most])
 
 
-def suggest_domains(distance: Distance, jobs: pd.DataFrame, field: str, requests_of: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame) -> pd.DataFrame:
+def suggest_domains(
+    distance: Distance,
+    jobs: pd.DataFrame,
+    field: str,
+    requests_of: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame,
+) -> pd.DataFrame:
     """For each value of a field that has Uncertain jobs, the domain that their nearest mapped jobs vote for.
 
     If the jobs lack REQUEST_COLUMNS, `requests_of` gives those for some of them.

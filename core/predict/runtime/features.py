@@ -175,7 +175,9 @@ def _narrowed(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup) -> tuple[pd
     return jobs[jobs.columns.intersection([*group.columns, *TARGET_COLUMNS])].take(rows), np.searchsorted(rows, asking)
 
 
-def _summaries(jobs: pd.DataFrame, asking: Ints, group: HistoryGroup, older_jobs: int | Ints) -> Iterator[tuple[str, Floats]]:
+def _summaries(
+    jobs: pd.DataFrame, asking: Ints, group: HistoryGroup, older_jobs: int | Ints
+) -> Iterator[tuple[str, Floats]]:
     """How the group's earlier jobs ran: as ratios to the asking job's limit, or as shares of their own."""
     run_s, limit_s, end_ts = runtime_s(jobs), horizon_s(jobs), floats(jobs["end_ts"])
     submit_ts, share = floats(jobs["submit_ts"])[asking], run_s / limit_s

@@ -16,7 +16,7 @@ from ...jobs.outcomes import among
 from ...jobs.schema import UNASSIGNED
 from .features import FEATURE_COLUMNS, Sample, appended, features_of
 from .forest import Forest
-from .targets import SHARES, horizon_s, mean_share, memory_share, quantile_share, runtime_s
+from .targets import SHARES, horizon_s, mean_share, memory_share, quantile_share
 
 FEWEST_JOBS = 30
 FEWEST_OWN_JOBS = 5

@@ -15,16 +15,14 @@ from ...access.viewer import OPERATOR
 from ...errors import JobfateError
 from ...jobs.clock import MINUTE_S, WEEK_S
 from ...jobs.domains import assign_domains
-from ...jobs.filters import JobFilter
-from ...predict.runtime.features import FEATURE_COLUMNS
-from ...predict.runtime.model import QUANTILE_COLUMNS, predict_pending
+from ...predict.runtime.model import HISTORY_JOBS, QUANTILE_COLUMNS, predict_pending
 from ...runtime.centre import Centre
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
 from ...slurm.queue import TASKS_AN_ARRAY, QueuedJob, read_queue
 from ...store import audit
 from ...store.attempts import attempts_numbered
-from ..models import training
+from ..models import history, training
 from . import safety
 from .readiness import PROLOG, mode_of, readiness
 from .safety import CHANGED_STATES
@@ -172,8 +170,7 @@ class Agent:
         jobs = jobs.assign(**{f"req_{name}": jobs[name] for name in ("cpus", "nodes", "gpus", "mem_mb")})
         jobs["domain"] = assign_domains(jobs, data.rules)
         with training.serving(centre) as found:
-            model = found.model_at(len(found.facts.folds_from_ts) - 1)
-            predicted = predict_pending(model, data.load(JobFilter(), FEATURE_COLUMNS), jobs)
+            predicted = predict_pending(found.latest, history.latest_jobs(centre, HISTORY_JOBS), jobs)
         runtime_s = predicted[QUANTILE_COLUMNS[centre.settings.agent_quantile]]
         planned_s = np.minimum(np.maximum(np.ceil(runtime_s / MINUTE_S), 1) * MINUTE_S, jobs["limit_s"])
         gains = planned_s < jobs["limit_s"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...access.privacy import aliased, pseudonyms
-from ...access.viewer import OPERATOR, Viewer
+from ...access.privacy import pseudonyms
+from ...access.viewer import Viewer
 from ...advise.request import Advice, Advised, Bounds, Note, NoteKind, advise_with_waits, bears_on, heeding, request_of
 from ...advise.script import Request
 from ...analysis.diagnosis.case import Row
@@ -55,11 +55,8 @@ def _predicted(centre: Centre, viewer: Viewer, request: Request, risk: float) ->
     ran = users[users["started"] & (users["cluster"] == request.cluster if request.cluster else True)]
     if ran.empty:
         return Advised(request, Advice({}, [Note(NoteKind.TOO_LITTLE_HISTORY)])), None
-    shown = ran[["partition", "name", "account", "submit_ts"]]
-    if viewer.pseudonyms:
-        shown = shown.assign(name=aliased(ran["name"], "name", centre.database.secret()))
-        names = dict(zip(centre.data(OPERATOR).categories("account"), data.categories("account"), strict=True))
-        shown["account"] = ran["account"].map(names)
+    columns = ["partition", "name", "account", "submit_ts"]
+    shown = data.rows(ran.index.to_numpy(), columns) if viewer.pseudonyms else ran[columns]
     real = _with_real_names(request, shown, ran, viewer)
     for column in ("partition", "name"):
         alike = shown[column] == getattr(request, column)

@@ -78,10 +78,9 @@ def _shared_features_of(centre: Centre, job: pd.DataFrame, topic: str) -> Column
     older = weeks[weeks["attempts"].sum() - weeks["attempts"].cumsum() >= DEEPEST_HISTORY]
     since_ts = weeks["week_ts"].iloc[len(older)] if len(weeks) else submit_ts - _WEEK_S
     period = JobFilter(since_ts=since_ts, until_ts=submit_ts)
-    history = data.load(period, TARGET_COLUMNS, all_of(*conditions), scope=Scope.ENDED)
+    history = data.load(period, [*TARGET_COLUMNS, *_SHARED[topic]], all_of(*conditions), scope=Scope.ENDED)
     jobs = pd.concat([history, job[history.columns].assign(started=False)])
-    one_group = jobs.assign(**dict.fromkeys(set(_SHARED[topic]) - {"limit_s"}, 0))
-    return history_features(one_group, np.array([len(history)]), topic, older["attempts"].sum())
+    return history_features(jobs, np.array([len(history)]), topic, older["attempts"].sum())
 
 
 def sample_batches(data: Dataset, ids: Ints) -> Iterator[Sample]:

@@ -72,7 +72,9 @@ class ServedModel:
         ids = pd.RangeIndex(first_id, data.attempts)
         columns: Columns = defaultdict(lambda: np.empty(len(ids), np.float32))
         for batch in sample_batches(data, ids.to_numpy()):
-            table = folds.predict_in_folds(batch.jobs, batch.features.to_numpy(), self.facts.folds_from_ts, self.model_at)
+            table = folds.predict_in_folds(
+                batch.jobs, batch.features.to_numpy(), self.facts.folds_from_ts, self.model_at
+            )
             for name, values in table.items():
                 columns[str(name)][table.index - first_id] = values
         return pd.DataFrame(dict(columns), ids, copy=False)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from jobfate.core.access.viewer import OPERATOR, Role, Viewer
+from jobfate.core.advise.request import NoteKind
 from jobfate.core.advise.script import Request
 from jobfate.core.jobs.sbatch import parse_memory_mb
 from jobfate.core.runtime.centre import Centre
@@ -48,14 +49,14 @@ def test_a_limit_that_is_too_short_is_raised(centre):
 def test_it_never_passes_the_partitions_maximum_nor_guesses_memory(centre):
     found = advise(centre, OPERATOR, Request("bo", name="md", cpus=4, limit_s=96 * HOUR)).advice
     assert found.options == {"time": "1-00:00:00"}
-    assert ["not measured" in found.notes[0], "all that the partition allows" in found.notes[1]] == [True, True]
+    assert [note.kind for note in found.notes] == [NoteKind.MEMORY_NOT_MEASURED, NoteKind.PARTITION_MAXIMUM]
 
 
 @pytest.mark.parametrize(("viewer", "user"), [(OPERATOR, "cy"), (OPERATOR, "nobody"), (Viewer("bo", Role.USER), "ada")])
 def test_with_too_little_history_it_says_so(centre, viewer, user):
     found = advise(centre, viewer, Request(user)).advice
     assert found.options == {}
-    assert "too little history" in found.notes[0]
+    assert found.notes[0].kind is NoteKind.TOO_LITTLE_HISTORY
 
 
 def test_the_command_reads_a_script_and_never_runs_it(centre, tmp_path):
@@ -91,7 +92,7 @@ def test_a_script_gets_more_than_its_last_run_was_killed_with(tmp_path):
     for name in ("greedy", "killed"):
         found = advise(small, OPERATOR, Request("ada", name=name, cpus=4, mem_mb=50)).advice
         assert parse_memory_mb(found.options["mem"]) > 900
-    assert "51" in found.notes[0]
+    assert found.notes[0].job_id == "51"
     already_raised = advise(small, OPERATOR, Request("ada", name="killed", cpus=4, mem_mb=1000)).advice
     assert parse_memory_mb(already_raised.options["mem"]) >= parse_memory_mb(why(small, 51).options["mem"])
 

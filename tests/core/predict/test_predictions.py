@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsRegressor
 
+from jobfate.app.features.models.text import worded_topics
 from jobfate.core.access.viewer import OPERATOR, Role, Viewer
+from jobfate.core.predict.explain.explanation import Caveat
 from jobfate.core.predict.rivals.catalogue import RIVALS
 from jobfate.core.predict.rivals.regressors import on_features
 from jobfate.core.predict.runtime.features import FEATURE_COLUMNS, MISSING, features_of
@@ -77,17 +79,17 @@ def test_changing_the_future_changes_no_prediction(trained, tmp_path):
 def test_it_learns_each_users_habit_and_says_so(trained):
     short, long = explained(trained, 199), explained(trained, 200)
     assert [e.prediction["median_s"] for e in (short, long)] == pytest.approx([600, 7200], rel=0.2)
-    assert long.topics.loc["same_name", "say"] == "your last 5 jobs of this name ran about 2 h"
+    assert worded_topics(long).loc["same_name", "say"] == "your last 5 jobs of this name ran about 2 h"
     assert short.topics["shap_s"].iloc[0] < 0 < long.topics["shap_s"].iloc[0]
     assert set(predictions.similar_jobs(trained, Viewer("bo", Role.USER), job_numbered(trained, 200))["user"]) == {"bo"}
 
 
 def test_newcomers_and_tiny_histories_fall_back_and_say_so(trained):
     import_rows(trained, [job(900, submit=300 * HOUR, User="new", Partition="gpu")])
-    assert [caveat.split()[0] for caveat in explained(trained, 900).caveats] == ["The", "None", "No"]
+    assert explained(trained, 900).caveats == [Caveat.FEW_JOBS, Caveat.NEW_USER, Caveat.NEW_QUEUE]
     first = explained(trained, 1)
     assert (first.prediction["median_s"], first.trained_on_jobs) == (4 * HOUR, 0)
-    assert "the prediction is its request" in first.caveats[0]
+    assert first.caveats == [Caveat.NO_MODEL]
     assert len(predictions.predicted(trained, OPERATOR)) == 201
 
 
