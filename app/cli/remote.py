@@ -5,17 +5,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from platformdirs import user_config_path
 
 from ...core.errors import InputError, JobfateError
 from ...core.store.files import write_private
-
-if TYPE_CHECKING:
-    from urllib.error import HTTPError
-    from urllib.request import OpenerDirector
 
 _TIMEOUT_S = 120
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
@@ -37,40 +33,30 @@ class Server:
             raise InputError(f"There is no token for {self.url}. Run jobfate login {self.url}, or set JOBFATE_TOKEN.")
 
     def get(self, path: str, parameters: Mapping[str, object]) -> Any:
-        from http.client import HTTPException
-        from urllib.error import HTTPError
-        from urllib.request import Request
+        """The JSON at a path of the API. Redirects are not followed, since the token would go along."""
+        import ssl
+
+        import httpx
 
         query = urlencode({name: value for name, value in parameters.items() if value is not None}, doseq=True)
-        address = f"{self.url.rstrip('/')}/api/v1/{path}?{query}"
-        request = Request(address, headers={"Authorization": f"Bearer {self.token}"})
         try:
-            with self._opener().open(request, timeout=_TIMEOUT_S) as response:
-                return json.load(response)
-        except HTTPError as error:
-            raise self._refusal(error) from error
-        except (OSError, ValueError, HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            raise JobfateError(f"{self.url} gave no answer of jobfate's: {cause}. Check the address.") from error
-
-    def _opener(self) -> "OpenerDirector":
-        from urllib.request import HTTPRedirectHandler, ProxyHandler, build_opener
-
-        class NoRedirects(HTTPRedirectHandler):
-            """The token would go along."""
-
-            def redirect_request(self, *_arguments: Any, **_options: Any) -> None:
-                return None
-
-        is_local = urlsplit(self.url).hostname in _LOOPBACK
-        return build_opener(NoRedirects, ProxyHandler({} if is_local else None))
-
-    def _refusal(self, error: "HTTPError") -> JobfateError:
+            response = httpx.get(
+                f"{self.url.rstrip('/')}/api/v1/{path}?{query}",
+                headers={"Authorization": f"Bearer {self.token}"},
+                timeout=_TIMEOUT_S,
+                verify=ssl.create_default_context(),  # the system's certificates, which include a site's own
+                trust_env=urlsplit(self.url).hostname not in _LOOPBACK,  # no proxy may see a token in plain HTTP
+            )
+            if response.is_success:
+                return response.json()
+        except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
+            raise JobfateError(f"{self.url} gave no answer of jobfate's: {error}. Check the address.") from error
         try:
-            detail = str(json.load(error)["detail"])
-        except (ValueError, KeyError, TypeError):
-            return JobfateError(f"{self.url} answered {error.code} {error.reason}. Check the address.")
-        return InputError(detail) if error.code in {400, 404} else JobfateError(detail)
+            detail = str(response.json()["detail"])
+        except (ValueError, KeyError, TypeError) as error:
+            status = f"{response.status_code} {response.reason_phrase}"
+            raise JobfateError(f"{self.url} answered {status}. Check the address.") from error
+        raise InputError(detail) if response.status_code in {400, 404} else JobfateError(detail)
 
     def remember(self) -> None:
         write_private(login_file(), json.dumps({"url": self.url, "token": self.token}).encode())

@@ -11,7 +11,7 @@ from ..jobs.export import EXPORT_COMMAND
 from . import forms, swf
 from .reading import Form, Reading, ReadOptions, Text
 from .slurm import events, json_jobs, scontrol_jobs, scontrol_nodes, sinfo
-from .source import Source
+from .source import NOT_TEXT, Source
 from .table.delimited import delimited_rows
 from .table.fields import IGNORED, field_named, map_columns
 from .table.fixed_width import fixed_width_rows
@@ -20,6 +20,7 @@ from .table.records import batches_of
 from .table.typed_files import open_parquet, parquet_rows, parquet_sample, workbook_text
 
 _HEAD_CHARS = 256 << 10
+_NOT_PRINTED = re.compile("[\x80-\x9f\ufffd]")
 _SACCT_NAMES = {"jobid", "jobidraw"}
 
 
@@ -44,8 +45,8 @@ def read_text(blocks: Iterator[str], options: ReadOptions, reading: Reading) -> 
     head = first_block[:_HEAD_CHARS]
     if not head.strip():
         raise InputError(f"The file is empty. This exports the last 90 days:\n{EXPORT_COMMAND}")
-    if head.count("\ufffd") > max(len(head) / 50, 3):
-        raise InputError("The file is not text. Import sacct's output, SWF, CSV, Excel or Parquet.")
+    if len(_NOT_PRINTED.findall(head)) > max(len(head) / 50, 3):
+        raise InputError(NOT_TEXT)
     text = Text(head, chain([first_block], blocks))
     if form := next((form for form in _known_forms() if form.fits(head, options)), None):
         reading.form, reading.batches = form.name, form.read(text, options, reading)

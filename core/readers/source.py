@@ -1,26 +1,25 @@
 """Bytes in: decompression, character encodings, line ends, and the limits on size."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
 import shutil
 import sys
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
-import zstandard
+import charset_normalizer
+from xopen import xopen
 
 from ..errors import InputError
 
+NOT_TEXT = "The file is not text. Import sacct's output, SWF, CSV, Excel or Parquet."
 MAX_LINE_CHARS = 1 << 20
 MAX_COMPRESSION_RATIO = 500
 MAX_COMPRESSION_LAYERS = 3
@@ -28,19 +27,10 @@ BLOCK_BYTES = 24 << 20
 
 _HEAD_BYTES = 256 << 10
 _RATIO_APPLIES_FROM_BYTES = 64 << 20
-_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, zipfile.BadZipFile)
+# Where several fit, the first counts. Latin-1 fits any bytes, so that no job's name can stop an import.
+_ENCODINGS = ["utf_32", "utf_16", "ascii", "utf_8", "cp1252", "latin_1", "utf_16_le", "utf_16_be"]
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
-
-
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    """Names may be in Latin-1 or Windows-1252 on one line and UTF-8 on the next."""
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("jobfate-windows", _as_windows_text)
 
 
 class _Metered(io.RawIOBase):
@@ -55,7 +45,9 @@ class _Metered(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             data = self._stream.read(len(buffer))
-        except _DAMAGED as error:
+        except InputError:
+            raise
+        except Exception as error:  # each decompressor has errors of its own
             raise InputError(f"The file is damaged or cut short ({error}). Copy or export it again.") from error
         self._total_bytes += len(data)
         self._on_read(self._total_bytes)
@@ -102,17 +94,32 @@ class Source:
 
     def text_blocks(self) -> Iterator[str]:
         """The text with plain line feeds. A small first block makes detection quick."""
-        head = self._stream.read(_HEAD_BYTES)
-        decoder = codecs.getincrementaldecoder(_encoding_of(head))("jobfate-windows")
-        text = decoder.decode(head)
+        blocks = self._decoded_blocks()
+        text = next(blocks, "")
         # A return on its own ends a line only in a file that has no line feeds.
         lone_return = "\n" if "\n" not in text.rstrip("\n") else "\r"
         plain = partial(_plain, lone_return=lone_return, fenced=bool(_CODE_FENCE.match(text)))
-        for data in iter(partial(self._stream.read, BLOCK_BYTES), b""):
+        for following in blocks:
             held = "\r" if text.endswith("\r") else ""
             yield plain(text.removesuffix(held))
-            text = held + decoder.decode(data)
-        yield plain(text + decoder.decode(b"", final=True)).removesuffix("\x1a")
+            text = held + following
+        yield plain(text).removesuffix("\x1a")
+
+    def _decoded_blocks(self) -> Iterator[str]:
+        """The first block that is not plain ASCII settles the encoding."""
+        encoding = "ascii"
+        for data in chain([self._read_block(_HEAD_BYTES)], iter(partial(self._read_block, BLOCK_BYTES), b"")):
+            if encoding == "ascii":
+                encoding = _encoding_of(data)
+                decoder = codecs.getincrementaldecoder(encoding)("replace")
+            yield decoder.decode(data)
+
+    def _read_block(self, size_bytes: int) -> bytes:
+        """Read on until the block ends in two bytes below 128, where no encoding is in the middle of a character."""
+        parts = [self._stream.read(size_bytes)]
+        while not parts[-1][-2:].isascii() and len(parts) < MAX_LINE_CHARS:
+            parts.append(self._stream.read(4))
+        return b"".join(parts)
 
     def _count_raw(self, total_bytes: int) -> None:
         self._raw_bytes_read = total_bytes
@@ -131,7 +138,7 @@ class Source:
                 unpacked = self._open_zip()
                 if unpacked is None:
                     return "excel"
-            elif (unpacked := _decompressed(self._stream, head)) is None:
+            elif (unpacked := xopen(self._stream, "rb", threads=0)) is self._stream:
                 return "text"
             self._stream = io.BufferedReader(_Metered(unpacked, self.check_size), _HEAD_BYTES)
         raise InputError(f"The file is compressed more than {MAX_COMPRESSION_LAYERS} times. Unpack it first.")
@@ -155,54 +162,14 @@ class Source:
             raise InputError(f"The archive cannot be opened ({error}). Unpack it first.") from error
 
 
-def _decompressed(stream: IO[bytes], head: bytes) -> IO[bytes] | None:
-    if head.startswith(b"\x1f\x8b"):
-        return cast("IO[bytes]", gzip.GzipFile(fileobj=stream, mode="rb"))
-    if re.match(rb"BZh\d", head):
-        return bz2.BZ2File(stream)
-    if head.startswith(b"\xfd7zXZ\x00"):
-        return lzma.LZMAFile(stream)
-    if head.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
-        return cast("IO[bytes]", _Zstandard(stream))
-    return None
-
-
-class _Zstandard:
-    """zstandard's own reader takes a file that was cut short for a whole one."""
-
-    # One byte can unpack to 32 KiB, so small feeds keep the output bounded.
-    _FEED_BYTES = 4096
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._unpacked = stream, io.BytesIO()
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-
-    def read(self, size: int) -> bytes:
-        parts = [self._unpacked.read(size)]
-        while (size := size - len(parts[-1])) and self._unpack_more():
-            parts.append(self._unpacked.read(size))
-        return b"".join(parts)
-
-    def _unpack_more(self) -> bool:
-        packed = self._frame.unused_data or self._stream.read(self._FEED_BYTES)
-        if not packed and not self._frame.eof:
-            raise EOFError("it ends in the middle of a frame")
-        if packed:
-            if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            self._unpacked = io.BytesIO(self._frame.decompress(packed))
-        return bool(packed)
-
-
-def _encoding_of(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even_zeros, odd_zeros = head[:400:2].count(0), head[1:400:2].count(0)
-    if abs(even_zeros - odd_zeros) > len(head[:400]) / 4:
-        return "utf-16-be" if even_zeros > odd_zeros else "utf-16-le"
-    return "utf-8"
+def _encoding_of(data: bytes) -> str:
+    """The library's own ranking and threshold are made for prose, and take some tables in UTF-8 for UTF-16."""
+    matches = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=256, threshold=2, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    if not matches:
+        raise InputError(NOT_TEXT)
+    return min((match.encoding for match in matches), key=lambda name: _ENCODINGS.index(name.replace("_be", "_le")))
 
 
 def _plain(text: str, lone_return: str, fenced: bool) -> str:

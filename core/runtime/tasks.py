@@ -1,6 +1,5 @@
 """Long work runs in a niced process of its own, so that pages stay quick and a reload loses nothing."""
 
-import fcntl
 import socket
 import subprocess
 import sys
@@ -31,18 +30,14 @@ def log_file(centre: Centre) -> Path:
 def start_task(centre: Centre, viewer: Viewer, kind: str, arguments: dict[str, Any]) -> bool:
     """Start a task of a kind that `worker` knows. False if one of that kind is running."""
     viewer.require(Role.ADMIN)
-    with file_lock(centre.home / "locks" / "tasks"), _alive_lock(centre, kind).open("a") as alive:
-        try:
-            fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    with file_lock(centre.home / "locks" / "tasks"):
+        if is_locked(_alive_lock(centre, kind)):
             return False
-        task_id = tasks.create_task(centre.database, kind, arguments, _place(centre))
-        command = [sys.executable, "-P", "-m", "jobfate.core.services.worker", str(centre.home), str(task_id)]
-        with log_file(centre).open("a") as log:
+        with file_lock(_alive_lock(centre, kind)) as alive, log_file(centre).open("a") as log:
+            task_id = tasks.create_task(centre.database, kind, arguments, _place(centre))
+            command = [sys.executable, "-P", "-m", "jobfate.core.services.worker", str(centre.home), str(task_id)]
             # The worker inherits the lock, so it is held for exactly as long as the worker lives.
-            worker = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[alive.fileno()]
-            )
+            worker = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[alive])
     threading.Thread(target=worker.wait, daemon=True).start()
     return True
 

@@ -1,6 +1,5 @@
 """Locks between processes, and files that are replaced whole or not at all."""
 
-import fcntl
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,32 +7,31 @@ from pathlib import Path
 
 
 @contextmanager
-def file_lock(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+def file_lock(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[int]:
     """Hold a lock, which the system releases if the process dies.
 
     `on_wait` is called first if another holds it; it may raise to give up.
+    A child process that inherits the yielded descriptor holds the lock until it ends.
     """
+    from filelock import lock_descriptor  # slow to import, and most commands lock nothing
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not lock_descriptor(file.fileno(), blocking=False):
             if on_wait:
                 on_wait()
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+            lock_descriptor(file.fileno())
+        yield file.fileno()
 
 
 def is_locked(path: Path) -> bool:
-    """Whether some process holds the lock."""
-    try:
-        with path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
+    """Whether some process holds the lock. Asking takes the lock for a moment."""
+    from filelock import lock_descriptor
+
+    if not path.exists():
         return False
-    except BlockingIOError:
-        return True
-    return False
+    with path.open("a") as file:
+        return not lock_descriptor(file.fileno(), blocking=False)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ...errors import InputError
 from ..reading import Batch, Form, Problem, Reading, ReadOptions, Rows, Text, rows_of_records
@@ -84,9 +85,9 @@ _CONTROLLER_PATHS = {
 
 def _json_start(head: str) -> int | None:
     """Where JSON begins, if only a prompt or messages precede it. A job's comment may be JSON."""
-    found = _JSON_START.search(head)
-    above = head[: found.start()] if found else ""
-    return len(above) if found and above.count("\n") < 10 and above.count("|") < 3 else None
+    start = _JSON_START.search(head)
+    above = head[: start.start()] if start else ""
+    return len(above) if start and above.count("\n") < 10 and above.count("|") < 3 else None
 
 
 def _read(text: Text, options: ReadOptions, reading: Reading) -> Iterator[Batch]:
@@ -99,11 +100,11 @@ def _json_rows(blocks: Iterable[str], reading: Reading) -> Iterator[Rows]:
     """The document's jobs and steps as rows, each numbered by the line of its job."""
     stream = JsonStream(blocks)
     jobs = stream.jobs()
-    while batch := list(islice(jobs, _JOBS_A_BATCH)):
-        yield _rows(batch)
+    for first in jobs:  # each is flattened at once, since parsed jobs are large
+        yield _rows(chain([first], islice(jobs, _JOBS_A_BATCH - 1)))
     meta = stream.other_members.get("meta")
     release = _text(meta, "slurm.release") or _text(meta, "Slurm.release")
-    reading.slurm_version = _storable(release) or None
+    reading.slurm_version = release.replace("\0", "\ufffd") or None
     if errors := stream.other_members.get("errors"):
         raise InputError(f"Slurm reported an error in this export: {errors!s:.300}. Export it again.")
     if not stream.has_job_list:
@@ -113,17 +114,20 @@ def _json_rows(blocks: Iterable[str], reading: Reading) -> Iterator[Rows]:
         )
 
 
-def _rows(jobs: list[tuple[int, Any]]) -> Rows:
+def _rows(jobs: Iterable[tuple[int, Any]]) -> Rows:
     records, lines, problems = [], [], []
     for line, job in jobs:
         try:
-            found = [_controller_job(job)] if "job_state" in job else _accounting_job(job)
+            job_rows = [_controller_job(job)] if "job_state" in job else _accounting_job(job)
         except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
             problems.append(Problem(line, True, "it is not one of Slurm's jobs", json.dumps(job)))
             continue
-        records += [{field: _storable(text) for field, text in row.items()} for row in found]
-        lines += [line] * len(found)
-    return rows_of_records(records, np.array(lines, np.int64), problems)
+        records += job_rows
+        lines += [line] * len(job_rows)
+    rows = rows_of_records(records, np.array(lines, np.int64), problems)
+    # NUL is valid in JSON, but not in a database.
+    rows.cells = {name: pc.replace_substring(cells, "\0", "\ufffd") for name, cells in rows.cells.items()}
+    return rows
 
 
 def _get(document: Any, path: str) -> Any:
@@ -140,12 +144,6 @@ def _get(document: Any, path: str) -> Any:
 def _text(document: Any, path: str) -> str:
     value = _get(document, path)
     return "" if value is None else str(value)
-
-
-def _storable(text: str) -> str:
-    """Lone surrogates and NUL are valid in JSON, but not in a database."""
-    text = text.replace("\0", "\ufffd")
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _state(state: Any, canceller: Any = None) -> str:

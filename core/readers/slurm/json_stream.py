@@ -1,120 +1,109 @@
 """The jobs of a JSON document one at a time, so that a large one is never held whole."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from decimal import Decimal
+from itertools import chain
 from typing import Any
+
+import ijson
 
 from ...errors import InputError
 
 MAX_NESTING = 64
 MAX_VALUE_CHARS = 64 << 20
 
-_MEANINGFUL = re.compile(r"[^\s,:]")
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-_NOT_BRACKETS = re.compile(r"[^\[\]{}]+")
+_CHARS_A_SLICE = 1 << 20
+_END_OF_OBJECT, _END_OF_LIST = ("end_map", None), ("end_array", None)
 
 
 class JsonStream:
-    """Reads `{"jobs": [...]}`, a bare list of jobs, or several such documents in a row."""
+    """Reads `{"jobs": [...]}`, a bare list of jobs, one job a line, or several such documents in a row.
+
+    It works on ijson's events, since `ijson.items` gives no line numbers and has no limit on depth or size.
+    """
 
     def __init__(self, blocks: Iterable[str]) -> None:
-        self._blocks = iter(blocks)
-        self._decoder = json.JSONDecoder(strict=False, parse_float=_number)
         self.has_job_list = False
-        self._text, self._at, self._line = "", 0, 1
         self.other_members: dict[str, Any] = {}
+        self._line, self._entry_chars = 1, 0
+        self._events = chain.from_iterable(self._events_by_line(blocks))
+        self._next_event = self._events.__next__
 
     def jobs(self) -> Iterator[tuple[int, Any]]:
-        """Each job with the line that it begins on."""
-        while opening := self._peek():
-            if opening == "[":
-                yield from self._list()
-            elif opening == "{":
-                yield from self._document()
-            else:
-                raise self._invalid("text follows the document")
+        """Yield each job with the line that it begins on."""
+        try:
+            for event, _ in self._events:
+                if event not in {"start_array", "start_map"}:
+                    raise self._invalid("text follows the document")
+                yield from self._list() if event == "start_array" else self._document()
+        except (ijson.JSONError, ValueError, ArithmeticError, SystemError) as error:  # the last for a huge integer
+            raise self._invalid(str(error).partition("\n")[0].rstrip(".")) from error
+
+    def _events_by_line(self, blocks: Iterable[str]) -> Iterator[list[tuple[str, Any]]]:
+        events = ijson.sendable_list()
+        parser = ijson.basic_parse_coro(events, multiple_values=True)
+        for text in (
+            block[at : at + _CHARS_A_SLICE] for block in blocks for at in range(0, len(block), _CHARS_A_SLICE)
+        ):
+            if self._entry_chars > MAX_VALUE_CHARS:
+                raise self._invalid(f"it is longer than {MAX_VALUE_CHARS:,} characters")
+            self._entry_chars += len(text)
+            for line in text.encode().splitlines(keepends=True):
+                parser.send(line)
+                yield events
+                events.clear()
+                if line[-1] == 10:  # a line feed
+                    self._line += 1
+        parser.close()
+        yield events
 
     def _document(self) -> Iterator[tuple[int, Any]]:
         line, members = self._line, {}
-        self._advance(self._at + 1)
-        while self._peek() != "}":
-            name = str(self._value())
-            if name == "jobs" and self._peek() == "[":
+        for _, name in iter(self._next_event, _END_OF_OBJECT):
+            event, value = self._next_event()
+            if name == "jobs" and event == "start_array":
                 yield from self._list()
             else:
-                members[name] = self.other_members[name] = self._value()
-        self._advance(self._at + 1)
+                self._entry_chars = 0
+                members[name] = self.other_members[name] = self._value(event, value, 1)
         if "job_id" in members:  # one job a line, as from jq -c '.jobs[]'
             self.has_job_list = True
             yield line, members
 
     def _list(self) -> Iterator[tuple[int, Any]]:
         self.has_job_list = True
-        self._advance(self._at + 1)
-        while self._peek() != "]":
-            yield self._line, self._value()
-        self._advance(self._at + 1)
+        for event, value in iter(self._next_event, _END_OF_LIST):
+            self._entry_chars = 0
+            yield self._line, self._value(event, value, 1)
 
-    def _peek(self) -> str:
-        """The next character that carries meaning, or nothing at the end."""
-        while True:
-            found = _MEANINGFUL.search(self._text, self._at)
-            self._advance(found.start() if found else len(self._text))
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def _value(self) -> Any:
-        self._peek()
-        while True:
-            try:
-                value, end = self._decoder.raw_decode(self._text, self._at)
-            except RecursionError as error:
-                raise self._too_deep() from error
-            except ValueError as error:
-                if len(self._text) - self._at > MAX_VALUE_CHARS or not self._read_more():
-                    raise self._invalid(getattr(error, "msg", str(error)).lower()) from error
-                continue
-            if end < len(self._text) or not self._read_more():  # a number may go on
-                self._check_nesting(self._text[self._at : end])
-                self._advance(end)
-                return value
-
-    def _check_nesting(self, text: str) -> None:
-        # Nesting this deep needs a run of brackets that open; only then is it worth measuring.
-        if text.count("[") + text.count("{") > MAX_NESTING:
-            brackets = _NOT_BRACKETS.sub("", text).replace("{}", "").replace("[]", "")
-            if _depth(brackets) >= MAX_NESTING and _depth(_STRING.sub("", text)) > MAX_NESTING:
-                raise self._too_deep()
-
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _read_more(self) -> bool:
-        block = next(self._blocks, None)
-        if block is not None:
-            self._text, self._at = self._text[self._at :] + block, 0
-        return block is not None
+    def _value(self, event: str, value: Any, depth: int) -> Any:
+        """The whole value that begins with this event."""
+        if event != "start_map" and event != "start_array":
+            return _number(value) if type(value) is Decimal else value
+        if depth > MAX_NESTING:
+            raise InputError(
+                f"The JSON at line {self._line:,} is nested more than {MAX_NESTING} levels deep, "
+                "which Slurm's never is. Export it again with sacct --json."
+            )
+        if event == "start_array":
+            return [self._value(event, value, depth + 1) for event, value in iter(self._next_event, _END_OF_LIST)]
+        members = {}
+        for event, value in self._events:
+            if event == "map_key":
+                name = value
+            elif event == "end_map":
+                break
+            elif event == "string" or type(value) is int:  # most values, which a call would slow down
+                members[name] = value
+            else:
+                members[name] = self._value(event, value, depth + 1)
+        return members
 
     def _invalid(self, fault: str) -> InputError:
-        return InputError(
-            f"The JSON is damaged or cut short in the entry at line {self._line:,} ({fault}). Export it again."
-        )
-
-    def _too_deep(self) -> InputError:
-        return InputError(
-            f"The JSON at line {self._line:,} is nested more than {MAX_NESTING} levels deep, "
-            "which Slurm's never is. Export it again with sacct --json."
-        )
+        return InputError(f"The JSON is damaged or cut short at line {self._line:,} ({fault}). Export it again.")
 
 
-def _number(text: str) -> float:
+def _number(written: Decimal) -> float:
     """Some tools write job 17 as 17.0, which would be a step."""
-    number = float(text)
+    number = float(written)
     return int(number) if number.is_integer() else number
-
-
-def _depth(text: str) -> int:
-    return max(accumulate((char in "[{") - (char in "]}") for char in text), default=0)

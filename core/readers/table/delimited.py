@@ -1,14 +1,16 @@
 """Delimited text: Arrow cuts the ordinary lines, and the odd ones are mended one by one."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
-from ...jobs.arrays import Bools
+from ...jobs.arrays import Bools, Ints
 from ..lines import Lines, line_blocks
 from ..reading import Problem, Rows
 from .align import Aligner
@@ -19,6 +21,13 @@ MAX_LINES_A_RECORD = 200
 
 # What a terminal adds to a pasted export: Slurm's own messages, and shell prompts.
 NOISE = re.compile(r"(sacct|sacctmgr|sinfo): |(\(\S+\) )?\[?[\w.-]+@[\w.-]++.*[$#%>]( |$)|[$#]( |$)")
+
+
+class _Split(NamedTuple):
+    """The lines of a block that have exactly one cell a column."""
+
+    positions: Ints
+    column: Callable[[int], pa.Array]
 
 
 @dataclass
@@ -121,8 +130,8 @@ class _Mender:
     def _fault(self, line: str) -> str:
         if NOISE.match(line):
             return "it is a message or a shell prompt, not a record"
-        found = len(split_cells(line, self._layout.delimiter))
-        return f"it has {found} fields where there should be {len(self._layout.columns)}"
+        fields = len(split_cells(line, self._layout.delimiter))
+        return f"it has {fields} fields where there should be {len(self._layout.columns)}"
 
 
 def delimited_rows(blocks: Iterable[str], layout: Layout, names: list[str | None]) -> Iterator[Rows]:
@@ -136,53 +145,78 @@ def delimited_rows(blocks: Iterable[str], layout: Layout, names: list[str | None
         yield rows
 
 
-def _without_plain_quotes(lines: pa.Array, delimiter: str) -> tuple[pa.Array, Bools]:
-    """The lines without quotes that protect nothing, and which lines need a CSV parser.
+def _split_bare(lines: pa.Array, bare: Bools, delimiter: str, width: int) -> _Split:
+    """Split at every delimiter, as sacct's text needs. A line of nothing but delimiters is no record."""
+    pieces = pc.split_pattern(lines if bare.all() else pc.if_else(bare, lines, ""), delimiter)
+    offsets = pieces.offsets.to_numpy()
+    fits = (np.diff(offsets) == width) & (pc.binary_length(lines).to_numpy() >= width)
+    first_cells = offsets[:-1][fits]
+    return _Split(np.flatnonzero(fits), lambda column: pieces.values.take(first_cells + column))
 
-    Only a quote that opens a cell counts: JSON in a comment has many that do not.
-    """
-    quoted = as_bools(pc.match_substring_regex(lines, '"'))
-    if not quoted.any():
-        return lines, quoted
-    edge = "".join(f"\\x{{{ord(char):x}}}" for char in delimiter)
-    quoted = as_bools(pc.match_substring_regex(lines, f'(^|{edge}) *"'))
-    if not quoted.any():
-        return lines, quoted
-    cell = f'( *"[^"{edge}]*"|[^"{edge}]*)'
-    plain = quoted & as_bools(pc.match_substring_regex(lines, f"^{cell}({edge}{cell})*$"))
-    return pc.if_else(plain, pc.replace_substring(lines, '"', ""), lines), quoted & ~plain
+
+def _split_quoted(lines: pa.Array, quoted: Bools, delimiter: str, width: int) -> _Split:
+    """Parse the lines that are valid CSV by themselves. A stray quote must not swallow the lines below it."""
+    positions = np.flatnonzero(quoted & (len(delimiter.encode()) == 1))
+    edge = _escaped(delimiter)
+    cell = f'("([^"]|"")*"|[^"\\r{edge}]*)'
+    positions = positions[as_bools(pc.match_substring_regex(lines.take(positions), f"^{cell}({edge}{cell})*$"))]
+    if not len(positions):
+        return _Split(positions, lambda _: lines[:0])
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(positions)], lines.take(positions)), "\n")[0].as_buffer()
+    names, misfits = list(map(str, range(width))), list[int]()
+
+    def skip(row: csv.InvalidRow) -> str:
+        misfits.append(row.number - 1)
+        return "skip"
+
+    table = csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
+        csv.ParseOptions(delimiter=delimiter, invalid_row_handler=skip),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    return _Split(np.delete(positions, misfits), lambda column: table.column(column).combine_chunks())
+
+
+def _escaped(delimiter: str) -> str:
+    return "".join(f"\\x{{{ord(char):x}}}" for char in delimiter)
 
 
 def _cut(block: Lines, layout: Layout, names: list[str | None]) -> tuple[Rows, int]:
     """The block's rows, and how many of its lines they used."""
-    unquoted, still_quoted = _without_plain_quotes(block.text, layout.delimiter)
-    pieces = pc.split_pattern(unquoted, layout.delimiter)
-    ordinary = np.diff(pieces.offsets.to_numpy()) == len(layout.columns)
-    ordinary &= ~still_quoted
-    ordinary &= pc.binary_length(block.text).to_numpy() >= len(layout.columns)
+    # Only a quote that opens a cell counts: JSON in a comment has many that do not.
+    quoted = as_bools(pc.match_substring_regex(block.text, '"'))
+    if quoted.any():
+        quoted = as_bools(pc.match_substring_regex(block.text, f'(^|{_escaped(layout.delimiter)}) *"'))
+    shape = layout.delimiter, len(layout.columns)
+    splits = _split_bare(block.text, ~quoted, *shape), _split_quoted(block.text, quoted, *shape)
+    split_lines = np.concatenate([split.positions for split in splits])
+    ordinary = np.zeros(len(block.text), bool)
+    ordinary[split_lines] = True
     mender = _Mender(block.text, ordinary, layout)
     mender.mend()
 
     # The last record may go on in the next block, so it waits for it.
-    starts = np.concatenate([np.flatnonzero(ordinary), [r.first for r in mender.records]])
-    starts = starts.astype(np.int64)
+    starts = np.append(split_lines, [record.first for record in mender.records]).astype(np.int64)
+    is_record = np.append(ordinary[split_lines], np.ones(len(mender.records), bool))
     used = len(block.text)
     if not block.is_last:
-        used = max(int(starts.max(initial=0)), used - 2 * MAX_LINES_A_RECORD)
-    order = np.argsort(starts)[: np.count_nonzero(starts < used)]
-    first_cell = pieces.offsets.to_numpy()[:-1][ordinary]
+        used = max(int(starts[is_record].max(initial=0)), used - 2 * MAX_LINES_A_RECORD)
+    order = np.flatnonzero(is_record & (starts < used))
+    order = order[np.argsort(starts[order])]
+    is_in_order = np.array_equal(order, np.arange(len(order)))
 
-    def in_file_order(plain: pa.Array, mended: list[str]) -> pa.Array:
-        if not mended:
-            return plain[: len(order)]
-        return pa.concat_arrays([plain, pa.array(mended, "str")]).take(order)
+    def in_file_order(parts: list[pa.Array], mended: list[str]) -> pa.Array:
+        filled = [part for part in (*parts, pa.array(mended, "str")) if len(part)] or parts
+        column = filled[0] if len(filled) == 1 else pa.concat_arrays(filled)
+        return column[: len(order)] if is_in_order else column.take(order)
 
     cells = {
-        name: in_file_order(pieces.values.take(first_cell + i), [r.cells[i] for r in mender.records])
+        name: in_file_order([split.column(i) for split in splits], [record.cells[i] for record in mender.records])
         for i, name in enumerate(names)
         if name
     }
-    raw = in_file_order(block.text.filter(ordinary), [record.text for record in mender.records])
+    raw = in_file_order([block.text.take(split_lines)], [record.text for record in mender.records])
     problems = [Problem(at, True, reason, text) for at, reason, text in mender.rejected]
     problems += [Problem(r.first, False, r.doubt, r.text) for r in mender.records if r.doubt]
     listed = [p._replace(line=p.line + block.first_number) for p in problems if p.line < used]

@@ -109,8 +109,9 @@ def test_text_that_a_database_refuses_is_replaced():
         (document(*TWO)[:-40], "cut short"),
         ('{"jobs": [], "errors": [{"error": "Access denied"}]}', "Access denied"),
         ('{"nodes": []}', "no list of jobs"),
+        ('{"jobs": [\n\n' + "9" * 5000 + "]}", "damaged or cut short at line 3"),
     ],
-    ids=["cut", "error", "nodes"],
+    ids=["cut", "error", "nodes", "huge number"],
 )
 def test_a_failed_export_is_never_taken_for_no_jobs(text, message):
     with pytest.raises(InputError, match=message):

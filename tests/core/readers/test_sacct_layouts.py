@@ -189,7 +189,7 @@ def test_small_blocks_give_the_same_as_one(name):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_character_or_line_end_may_straddle_two_reads(monkeypatch, encoding):
     monkeypatch.setattr(source, "_HEAD_BYTES", 600)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 4)
     text = "x\n" * 300 + "größe 🚀\n" * 3
     content = io.BytesIO(text.replace("\n", "\r\n").encode(encoding))
     assert "".join(source.Source(content, 0, 1e6, None).text_blocks()) == text

@@ -11,12 +11,14 @@ import time
 import zipfile
 from contextlib import contextmanager
 
+import pyarrow as pa
 import pytest
-import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
 
 from jobfate.core.errors import InputError
-from jobfate.core.readers.slurm.json_stream import MAX_NESTING
-from jobfate.core.readers.source import MAX_LINE_CHARS
+from jobfate.core.readers.slurm.json_stream import MAX_NESTING, MAX_VALUE_CHARS
+from jobfate.core.readers.source import MAX_LINE_CHARS, Source
 from tests.core.readers.support import read_content, read_path, read_rows
 from tests.support import job, sacct_text, spawn_jobfate
 
@@ -31,7 +33,15 @@ def zipped(*contents):
     return file.getvalue()
 
 
-STREAMS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstandard.compress}
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+def decoded(content):
+    return "".join(Source(io.BytesIO(content), 0, 1e9, None).text_blocks())
+
+
+STREAMS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd}
 PACKERS = STREAMS | {"zip": zipped}
 
 
@@ -58,6 +68,28 @@ def test_joined_compressed_files_are_read_to_the_end(packer):
 def test_a_compressed_file_that_was_cut_is_refused(packer):
     with pytest.raises(InputError, match=r"cut short|cannot be opened"):
         read_content(PACKERS[packer](CONTENT)[:-10])
+
+
+@given(
+    name=st.text("aZ 1éößÅñ€“°±µ", min_size=1, max_size=40),
+    title=st.sampled_from(["", "Übersicht März\n", "[ada@login ~]$ sacct -P\n", "\x1b[1m", "-" * 70 + "\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"]),
+)
+def test_every_encoding_gives_the_same_text(name, title, encoding):
+    text = title + sacct_text([job(1, JobName=f"é{name}")])
+    assert decoded(text.encode(encoding)) == text.replace("\x1b[1m", "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("offset", [-2, -1, 0, 100_000])
+def test_the_first_accent_may_come_anywhere_in_a_long_file(encoding, offset):
+    text = (sacct_text([job(1)]) * 2000)[: (256 << 10) + offset] + "€größe\n"
+    assert decoded(text.encode(encoding)) == text
+
+
+def test_no_bytes_in_a_name_keep_the_other_jobs_out():
+    read = read_content(CONTENT.replace(b"|x\n", b"|\x81\xff\n"))
+    assert (read.column("job_id"), read.problems) == (["1", "2"], [])
 
 
 def test_the_command_reads_latin_1_from_a_pipe_in_an_ascii_locale(tmp_path):
@@ -129,6 +161,11 @@ def test_deep_json_is_refused(depth):
         read_content('{"jobs": [' + "[" * depth + "]" * depth + "]}")
 
 
+def test_a_huge_json_job_is_refused():
+    with pytest.raises(InputError, match="longer than 67,108,864 characters"):
+        read_content('{"jobs": [{"name": "' + "x" * (MAX_VALUE_CHARS + (2 << 20)) + '"}]}')
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, zipped])
 def test_more_than_the_configured_size_is_refused(pack):
     with pytest.raises(InputError, match="max_import_gb"):
@@ -136,6 +173,6 @@ def test_more_than_the_configured_size_is_refused(pack):
 
 
 def test_a_file_that_unpacks_out_of_all_proportion_is_refused():
-    blank_lines = zstandard.compress((b" " * 9999 + b"\n") * 1000)
+    blank_lines = zstd((b" " * 9999 + b"\n") * 1000)
     with quickly(), pytest.raises(InputError, match="over 500 times its size"):
-        read_content(zstandard.compress(CONTENT) + blank_lines * 1000)
+        read_content(zstd(CONTENT) + blank_lines * 1000)
