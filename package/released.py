@@ -33,7 +33,11 @@ from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.jobs import advice
 from jobfate.core.services.jobs.lookup import Job
 from jobfate.core.services.models import history, predictions, training
+from jobfate.core.simulate.textbook.orders import Backfill, Scoring
 from jobfate.core.store.query import ASSIGNED_FIELDS
+
+FIXED, TIMES_WAIT, FAIR_SHARE, POLICY = Scoring
+NONE, EASY, SHORTEST_FIRST, CONSERVATIVE = Backfill
 
 _UTC = ZoneInfo("UTC")
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..jobs.arrays import Floats, Ints, codes_of, floats
 from ..jobs.clock import DAY_S, WEEK_S
@@ -17,19 +18,36 @@ WORKLOAD_COLUMNS = (
 )
 NO_LIMIT_S = 365.0 * DAY_S
 
+Records = NDArray[np.void]
+
+
+def doubles(*names: str) -> list[tuple[str, str]]:
+    return [(name, "f8") for name in names]
+
+
+def named(table: Floats, columns: np.dtype[np.void]) -> Records:
+    """A table of numbers as records, so that its columns can be read by name."""
+    return np.ascontiguousarray(table, float).view(columns).ravel()
+
+
+CAPACITY = np.dtype(doubles("from_ts", "cpus", "gpus", "mem_mb"))
+USABLE = np.dtype(doubles("from_ts", "share"))
+USER_CAP = np.dtype(doubles("cpus", "jobs"))
+STEP = np.dtype(doubles("from_ts", "cpus", "gpus", "mem_mb", "in_service_cpus"))
+
 
 @dataclass(frozen=True)
 class Resources:
-    """Falling capacity stops no running job; jobs are planned around outages.
+    """What a pool has to give. Falling capacity stops no running job; jobs are planned around outages.
 
-    In a table over time, a row holds from its first number on, and the first row from the beginning.
+    In a table over time, a row holds from its `from_ts` on, and the first row from the beginning.
     """
 
-    capacity: Floats  # rows of: from when, CPUs, GPUs, memory
+    capacity: Floats  # with the columns of CAPACITY
     outages: list[Period] = field(default_factory=list)
-    usable: Floats = field(default_factory=lambda: np.array([[-np.inf, 1.0]]))  # rows of: from when, share
+    usable: Floats = field(default_factory=lambda: np.array([[-np.inf, 1.0]]))  # with those of USABLE
     node_cpus: float = 1  # where jobs take whole nodes, capacity comes in these
-    user_caps: Floats = field(default_factory=lambda: np.empty((0, 2)))  # for each user: CPUs, jobs
+    user_caps: Floats = field(default_factory=lambda: np.empty((0, 2)))  # a USER_CAP for each user
     partition_cpus: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
@@ -38,21 +56,23 @@ class Resources:
 
     @property
     def most_cpus(self) -> float:
-        return float(self.capacity[:, 1].max())
+        return float(named(self.capacity, CAPACITY)["cpus"].max())
 
     def scaled(self, factor: float) -> "Resources":
         """A larger or smaller machine, with the same downtime."""
-        capacity = self.capacity * [1, factor, factor, factor]
-        capacity[:, 1], capacity[:, 2] = self._whole_nodes(capacity[:, 1]), np.ceil(capacity[:, 2])
+        old = named(self.capacity, CAPACITY)
+        amounts = self._whole_nodes(old["cpus"] * factor), np.ceil(old["gpus"] * factor), old["mem_mb"] * factor
+        capacity = np.column_stack([old["from_ts"], *amounts])
         return replace(self, capacity=capacity, partition_cpus=self._whole_nodes(self.partition_cpus * factor))
 
     def steps(self) -> Floats:
-        """Rows of: from when; the usable CPUs, GPUs and memory; the CPUs that are in service."""
-        from_ts = np.union1d(self.capacity[:, 0], self.usable[:, 0])
-        there = self.capacity[np.searchsorted(self.capacity[:, 0], from_ts, side="right") - 1, 1:]
-        usable = np.ceil(there * self.usable[np.searchsorted(self.usable[:, 0], from_ts, side="right") - 1, 1:])
-        usable_cpus = np.minimum(self._whole_nodes(usable[:, 0]), there[:, 0])
-        return np.column_stack([from_ts, usable_cpus, usable[:, 1:], there[:, 0]])
+        """What is usable from each change on, with the columns of STEP."""
+        tables = named(self.capacity, CAPACITY), named(self.usable, USABLE)
+        from_ts = np.union1d(*(table["from_ts"] for table in tables))
+        in_service, usable = (table[np.searchsorted(table["from_ts"], from_ts, side="right") - 1] for table in tables)
+        cpus, gpus, mem_mb = (np.ceil(in_service[name] * usable["share"]) for name in ("cpus", "gpus", "mem_mb"))
+        cpus = np.minimum(self._whole_nodes(cpus), in_service["cpus"])
+        return np.column_stack([from_ts, cpus, gpus, mem_mb, in_service["cpus"]])
 
     def _whole_nodes(self, cpus: Floats) -> Floats:
         return np.asarray(np.ceil(np.round(cpus / self.node_cpus, 6)) * self.node_cpus)

@@ -13,8 +13,7 @@ from ....core.simulate.calibration.goodness import Fit
 from ....core.simulate.scenario.effects import NOTICED_S, Change
 from ....core.simulate.scenario.results import Figures
 from ....core.simulate.scenario.settings import SCOPE_FIELDS, Scenario
-from ....core.simulate.textbook.backfill import BACKFILLS
-from ....core.simulate.textbook.orders import ORDERS
+from ....core.simulate.textbook.orders import BACKFILLS, ORDERS
 from ...ui.cells import NOTHING, say_signed
 
 BASELINE = "As requested"

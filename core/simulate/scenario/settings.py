@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from ...jobs.clock import HOUR_S
-from ..textbook.backfill import BACKFILLS
-from ..textbook.engine import Policy
-from ..textbook.orders import ORDER_ALIASES, ORDERS
+from ..textbook.orders import BACKFILLS, ORDER_ALIASES, ORDERS, Policy
 
 LIMIT_RULES = {
     "requested": "As requested",

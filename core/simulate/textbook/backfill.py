@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from ...jobs.arrays import Floats, compiled_step
+from ...jobs.arrays import compiled_step
+from ..workload import Records
 from .queue import STARVING, start_at
-from .state import Amounts, Pool, Record, fits, free, is_allowed, meets_outage, need, plus
-
-BACKFILLS = {"none": "None", "easy": "EASY", "sjbf": "EASY, shortest first", "conservative": "Conservative"}
-NONE, EASY, SHORTEST_FIRST, CONSERVATIVE = range(4)
+from .state import Amounts, Pool, Record, fits, free, is_allowed, look_further, meets_outage, need, plus
 
 # Like Slurm's bf_max_job_test, these keep a pass cheap however long the queue grows.
 JOBS_TESTED = 2000
@@ -20,7 +18,7 @@ def start_in_order(pool: Pool) -> int:
 
     A job that a cap or a node out of service holds back blocks nobody.
     """
-    now = pool.now[0]
+    now = pool.now
     place = now.front + now.held
     while place < min(now.back, now.front + JOBS_TESTED):
         job = pool.jobs[pool.queue[place]]
@@ -37,19 +35,24 @@ def start_in_order(pool: Pool) -> int:
 @compiled_step
 def _reservation(pool: Pool, head: Record) -> tuple[float, Amounts]:
     """When the blocked job is planned to start, and what it leaves free then."""
-    now, wanted, room = pool.now[0], need(pool, head), free(pool)
-    at_ts, at = now.ts, now.running - 1
-    while at >= 0:
-        running = pool.jobs[pool.by_plan[at]]
+    now, wanted, room = pool.now, need(pool, head), free(pool)
+    at_ts, ended = now.ts, 0
+    while ended < now.running:
+        if ended == now.planned:
+            if now.horizon_ts == np.inf or (now.horizon_ts >= at_ts and fits(wanted, room)):
+                break
+            look_further(pool)
+            continue
+        running = pool.jobs[pool.by_plan[now.planned - 1 - ended]]
         if running.planned_end_ts > at_ts and fits(wanted, room):
             break
-        at_ts, room, at = max(at_ts, running.planned_end_ts), plus(room, running, 1.0), at - 1
+        at_ts, room, ended = max(at_ts, running.planned_end_ts), plus(room, running, 1.0), ended + 1
     return now.opens_ts if meets_outage(pool, head, at_ts) else at_ts, plus(room, head, -1.0)
 
 
 @compiled_step
-def _span_s(job: Record, blocked: Record) -> float:
-    return float(job.limit_s if blocked.score == STARVING else job.planned_s)
+def _span_s(job: Record, by_limit: bool) -> float:
+    return float(job.limit_s if by_limit else job.planned_s)
 
 
 @compiled_step
@@ -58,52 +61,53 @@ def backfill_easy(pool: Pool, head: int, from_place: int, shortest_first: bool) 
 
     A job that outruns its plan does delay it, so once the guard applies, limits count and not plans.
     """
-    now, blocked = pool.now[0], pool.jobs[pool.queue[head]]
-    stop = min(now.back, head + JOBS_TESTED)
-    reserved_ts, spare = np.nan, (np.inf, np.inf, np.inf)
+    now_ts, blocked = pool.now.ts, pool.jobs[pool.queue[head]]
+    stop, by_limit = min(pool.now.back, head + JOBS_TESTED), blocked.score == STARVING
+    reserved_ts, spare = np.nan, Amounts(np.inf, np.inf, np.inf)
     while True:
         room, chosen, shortest_s = free(pool), -1, np.inf
-        for place in range(from_place, stop if room[0] > 0 else 0):
-            job = pool.jobs[pool.queue[place]]
-            delays = (job.cpus > spare[0]) & (now.ts + _span_s(job, blocked) > reserved_ts)
+        for place in range(from_place, stop if room.cpus > 0 else 0):
+            job = pool.jobs[np.uint32(pool.queue[np.uint32(place)])]  # unsigned, so no test for a negative index
+            delays = (job.cpus > spare.cpus) & (now_ts + _span_s(job, by_limit) > reserved_ts)
             # One test without branches, since nearly every job of a long queue fails it.
-            if (job.cpus > room[0]) | (job.planned_s >= shortest_s) | delays:
+            if (job.cpus > room.cpus) | (job.planned_s >= shortest_s) | delays:
                 continue
-            if not (fits(need(pool, job), room) and is_allowed(pool, job)) or meets_outage(pool, job, now.ts):
+            if not (fits(need(pool, job), room) and is_allowed(pool, job)) or meets_outage(pool, job, now_ts):
                 continue
             if np.isnan(reserved_ts):
                 reserved_ts, spare = _reservation(pool, blocked)
-            if now.ts + _span_s(job, blocked) <= reserved_ts or fits(need(pool, job), spare):
+            if now_ts + _span_s(job, by_limit) <= reserved_ts or fits(need(pool, job), spare):
                 chosen, shortest_s = place, job.planned_s
                 if not shortest_first:
                     break
         if chosen < 0:
             return
         job = pool.jobs[pool.queue[chosen]]
-        if now.ts + _span_s(job, blocked) > reserved_ts:
+        if now_ts + _span_s(job, by_limit) > reserved_ts:
             spare = plus(spare, job, -1.0)
         start_at(pool, chosen, True)
         from_place = from_place + 1 if shortest_first else chosen + 1
 
 
 @compiled_step
-def backfill_conservative(pool: Pool, head: int, profile: Floats) -> None:
+def backfill_conservative(pool: Pool, head: int, profile: Records) -> None:
     """Reserve for each job in order, and start those whose reservation is now.
 
-    A row of `profile` has a time and what is free from then on.
+    A row of `profile` has what is free from its `from_ts` on.
     """
-    now, room = pool.now[0], free(pool)
+    now, room = pool.now, free(pool)
     stop = min(now.back, head + JOBS_RESERVED)
-    while stop > head + 1 and pool.jobs[pool.queue[stop - 1]].cpus > room[0]:
+    while stop > head + 1 and pool.jobs[pool.queue[stop - 1]].cpus > room.cpus:
         stop -= 1
     if stop == head + 1:
         return
     _set(profile, 0, now.ts, room)
     rows = 1
-    for at in range(now.running - 1, -1, -1):
+    for at in range(now.planned - 1, -1, -1):
         running = pool.jobs[pool.by_plan[at]]
         ends_ts, room = max(running.planned_end_ts, now.ts + 1), plus(room, running, 1.0)
-        rows += ends_ts > profile[rows - 1, 0]
+        if ends_ts > profile[rows - 1].from_ts:
+            rows += 1
         _set(profile, rows - 1, ends_ts, room)
     if np.isfinite(now.opens_ts):
         rows = _split(profile, rows, now.opens_ts)
@@ -117,48 +121,43 @@ def backfill_conservative(pool: Pool, head: int, profile: Floats) -> None:
 
 
 @compiled_step
-def _set(profile: Floats, row: int, from_ts: float, room: Amounts) -> None:
-    profile[row, 0] = from_ts
-    profile[row, 1], profile[row, 2], profile[row, 3] = room
+def _set(profile: Records, row: int, from_ts: float, room: Amounts) -> None:
+    profile[row].from_ts = from_ts
+    profile[row].cpus, profile[row].gpus, profile[row].mem_mb = room
 
 
 @compiled_step
-def _room(profile: Floats, row: int) -> Amounts:
-    return profile[row, 1], profile[row, 2], profile[row, 3]
-
-
-@compiled_step
-def _earliest(pool: Pool, job: Record, profile: Floats, rows: int) -> int:
+def _earliest(pool: Pool, job: Record, profile: Records, rows: int) -> int:
     wanted, first = need(pool, job), 0
     for row in range(rows - 1):
-        from_ts = profile[first, 0]
-        if meets_outage(pool, job, from_ts) or not fits(wanted, _room(profile, row)):
+        from_ts = profile[first].from_ts
+        if meets_outage(pool, job, from_ts) or not fits(wanted, profile[row]):
             first = row + 1
-        elif profile[row + 1, 0] >= from_ts + job.planned_s:
+        elif profile[row + 1].from_ts >= from_ts + job.planned_s:
             break
     return first
 
 
 @compiled_step
-def _split(profile: Floats, rows: int, at_ts: float) -> int:
+def _split(profile: Records, rows: int, at_ts: float) -> int:
     """Make sure that a row begins at this time, and return the number of rows."""
     row = rows
-    while profile[row - 1, 0] > at_ts:
+    while profile[row - 1].from_ts > at_ts:
         row -= 1
-    if profile[row - 1, 0] == at_ts:
+    if profile[row - 1].from_ts == at_ts:
         return rows
     for moved in range(rows, row - 1, -1):
-        _set(profile, moved, profile[moved - 1, 0], _room(profile, moved - 1))
-    profile[row, 0] = at_ts
+        profile[moved] = profile[moved - 1]
+    profile[row].from_ts = at_ts
     return rows + 1
 
 
 @compiled_step
-def _reserve(job: Record, profile: Floats, rows: int, first: int) -> int:
-    until_ts = profile[first, 0] + job.planned_s
+def _reserve(job: Record, profile: Records, rows: int, first: int) -> int:
+    until_ts = profile[first].from_ts + job.planned_s
     rows = _split(profile, rows, until_ts)
     for row in range(first, rows):
-        if profile[row, 0] >= until_ts:
+        if profile[row].from_ts >= until_ts:
             break
-        _set(profile, row, profile[row, 0], plus(_room(profile, row), job, -1.0))
+        _set(profile, row, profile[row].from_ts, plus(profile[row], job, -1.0))
     return rows

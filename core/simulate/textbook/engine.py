@@ -4,42 +4,22 @@ Simultaneous events are taken as in the published schedules: all ends that the s
 foresaw at once, and then the others one at a time, arrivals first.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ...jobs.arrays import Floats, compiled, compiled_step
-from ..workload import Resources
-from .backfill import (
-    BACKFILLS,
-    CONSERVATIVE,
-    JOBS_RESERVED,
-    NONE,
-    SHORTEST_FIRST,
-    backfill_conservative,
-    backfill_easy,
-    start_in_order,
-)
-from .orders import FIXED, ORDERS
+from ..workload import CAPACITY, STEP, USER_CAP, Records, Resources, doubles, named
+from .backfill import JOBS_RESERVED, backfill_conservative, backfill_easy, start_in_order
+from .orders import ORDERS, Backfill, Policy, PolicyWeights, Scoring
 from .queue import current_score, enqueue, promote, rescore
-from .state import JOB, NOW, PARTITION, USER, Pool, end_of, extend_outrun_plans, finish_foreseen, finish_next, start
+from .state import ENDING, JOB, NOW, PARTITION, USER, Pool, extend_outrun_plans, finish_foreseen, finish_next, start
 
+_OUTAGE = np.dtype(doubles("start_ts", "end_ts"))
+_LOOKAHEAD_SHARE = 1 / 8  # of the mean runtime
 # A queue is scored anew once in every `length / this` events, so at each while it is short.
 _RESCORED_ALWAYS_UP_TO = 64
 
 
-@dataclass(frozen=True)
-class Policy:
-    """How the scheduler chooses. A job that has waited `guard_s` goes ahead of all others."""
-
-    order: str = "fcfs"
-    backfill: str = "easy"
-    guard_s: float = np.inf
-    weights: tuple[float, ...] = ()
-
-
-def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) -> NDArray[np.void]:
+def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) -> Records:
     """Jobs that are planned with their limits. Other fields of `JOB` can be set afterwards."""
     jobs = np.zeros(len(ready_ts), JOB)
     jobs["ready_ts"], jobs["run_s"], jobs["cpus"] = ready_ts, run_s, cpus
@@ -47,103 +27,116 @@ def make_jobs(ready_ts: Floats, run_s: Floats, limit_s: Floats, cpus: Floats) ->
     return jobs
 
 
-def replay(jobs: NDArray[np.void], resources: Resources, policy: Policy, scores: Floats | None = None) -> None:
+def replay(jobs: Records, resources: Resources, policy: Policy, scores: Floats | None = None) -> None:
     """Fill in `start_ts` and `backfilled`. The jobs must be in order of `ready_ts`.
 
     A job that is larger than the machine is, from its arrival on, gets no start. `scores` replace the order's.
     """
     if not len(jobs):
         return
-    order, origin_ts = ORDERS[policy.order], jobs["ready_ts"][0]
-    since_s = np.maximum(jobs["ready_ts"] - origin_ts, 1)
+    order, backfill = ORDERS[policy.order], Backfill[policy.backfill.upper()]
+    scoring, now = Scoring(order.kind), np.zeros(1, NOW)[0]
+    now["origin_ts"], now["counts_usage"] = jobs["ready_ts"][0], scoring == Scoring.FAIR_SHARE
     if scores is None:
+        since_s = np.maximum(jobs["ready_ts"] - now["origin_ts"], 1)
         scores = order.score(jobs["planned_s"], jobs["cpus"], since_s, *policy.weights)
-    jobs["score"] = jobs["own_score"] = scores
-    jobs["start_ts"], jobs["backfilled"] = np.nan, False
-    now = np.zeros(1, NOW)
-    now["origin_ts"] = origin_ts
-    queue, by_plan, by_end = (np.empty(len(jobs) + 1, np.int32) for _ in range(3))
-    capacity = np.vstack([resources.steps(), [np.inf, 0, 0, 0, 0]])
-    outages = np.array([*resources.outages, (np.inf, np.inf)], float)
-    backfill = list(BACKFILLS).index(policy.backfill)
-    profile = np.empty((len(jobs) + JOBS_RESERVED + 2 if backfill == CONSERVATIVE else 0, 4))
-    pool = Pool(
-        jobs, *_holders(jobs, resources), now, capacity, queue, by_plan, by_end, np.array(policy.weights, float)
-    )
-    _run(pool, outages, order.kind, backfill, float(policy.guard_s), profile)
+    last_user, last_partition, can_outrun, mean_run_s = _reset(jobs, np.full(len(jobs), scores, float))
+    needs_every_plan = can_outrun or backfill == Backfill.CONSERVATIVE
+    now["horizon_ts"], now["lookahead_s"] = np.inf if needs_every_plan else -np.inf, _LOOKAHEAD_SHARE * mean_run_s + 1
+    queue, by_plan = np.empty((2, len(jobs) + 1), np.int32)
+    capacity = np.append(named(resources.steps(), STEP), np.full(1, np.inf, STEP))
+    weights = PolicyWeights(*map(float, policy.weights)) if scoring == Scoring.POLICY else PolicyWeights()
+    holders = _holders(resources, last_user, last_partition)
+    pool = Pool(jobs, *holders, now, capacity, queue, by_plan, np.empty(len(jobs) + 1, ENDING), weights)
+    outages = named(np.array([*resources.outages, (np.inf, np.inf)]), _OUTAGE)
+    profile = np.empty(len(jobs) + JOBS_RESERVED + 2 if backfill == Backfill.CONSERVATIVE else 0, CAPACITY)
+    _run(pool, outages, scoring, backfill, float(policy.guard_s), profile)
 
 
-def _holders(jobs: NDArray[np.void], resources: Resources) -> tuple[NDArray[np.void], NDArray[np.void]]:
+@compiled
+def _reset(jobs: Records, scores: Floats) -> tuple[int, int, bool, float]:
+    """Clear the last replay's results, and size up the jobs in the same pass."""
+    last_user, last_partition, can_outrun, total_s = 0, 0, False, 0.0
+    for index, job in enumerate(jobs):
+        job.score = job.own_score = scores[index]
+        job.start_ts, job.backfilled = np.nan, False
+        last_user, last_partition = max(last_user, job.user), max(last_partition, job.partition)
+        can_outrun |= job.planned_running_s < min(job.limit_s, job.run_s)
+        total_s += job.run_s
+    return last_user, last_partition, can_outrun, total_s / len(jobs)
+
+
+def _holders(resources: Resources, last_user: int, last_partition: int) -> tuple[Records, Records]:
     """The users and the partitions, with their caps."""
-    caps, partition_cpus = resources.user_caps, resources.partition_cpus
-    users = np.zeros(max(jobs["user"].max() + 1, len(caps)), USER)
+    caps, partition_cpus = named(resources.user_caps, USER_CAP), resources.partition_cpus
+    users = np.zeros(max(last_user + 1, len(caps)), USER)
     users["cap_cpus"] = users["cap_jobs"] = np.inf
-    users["cap_cpus"][: len(caps)], users["cap_jobs"][: len(caps)] = caps.T
-    partitions = np.zeros(max(jobs["partition"].max() + 1, len(partition_cpus)), PARTITION)
+    users["cap_cpus"][: len(caps)], users["cap_jobs"][: len(caps)] = caps["cpus"], caps["jobs"]
+    partitions = np.zeros(max(last_partition + 1, len(partition_cpus)), PARTITION)
     partitions["cap_cpus"] = np.inf
     partitions["cap_cpus"][: len(partition_cpus)] = partition_cpus
     return users, partitions
 
 
 @compiled
-def _run(pool: Pool, outages: Floats, kind: int, backfill: int, guard_s: float, profile: Floats) -> None:
-    now, jobs = pool.now[0], pool.jobs
+def _run(pool: Pool, outages: Records, kind: Scoring, backfill: Backfill, guard_s: float, profile: Records) -> None:
+    now, jobs = pool.now, pool.jobs
     arrived = guarded = outage = stale_events = 0
     head = -1
     while arrived < len(jobs) or now.front < now.back:
         arrival_ts = jobs[arrived].ready_ts if arrived < len(jobs) else np.inf
-        finish_ts = end_of(pool, pool.by_end[now.running - 1]) if now.running else np.inf
-        resize_ts = pool.capacity[now.step + 1, 0]
-        now.ts = min(arrival_ts, finish_ts, resize_ts, outages[outage, 1])
+        finish_ts = pool.by_end[0].ts if now.running else np.inf
+        resize_ts = pool.capacity[now.step + 1].from_ts
+        now.ts = min(arrival_ts, finish_ts, resize_ts, outages[outage].end_ts)
         if now.ts == np.inf:
             return
         newcomer, changed = -1, finish_foreseen(pool)
         if now.ts == resize_ts:
             now.step, now.held = now.step + 1, 0
-        elif now.ts == outages[outage, 1]:
+        elif now.ts == outages[outage].end_ts:
             outage += 1
         elif now.ts == arrival_ts:
             newcomer = _arrive(pool, arrived, kind)
             arrived += 1
         elif not changed:
             finish_next(pool)
-        now.closes_ts, now.opens_ts = outages[outage, 0], outages[outage, 1]
+        now.closes_ts, now.opens_ts = outages[outage].start_ts, outages[outage].end_ts
         if now.front == now.back:
             continue
 
-        changed |= extend_outrun_plans(pool)
+        changed |= now.horizon_ts == np.inf and extend_outrun_plans(pool)
         while guarded < arrived and now.ts - jobs[guarded].ready_ts >= guard_s:
             changed |= promote(pool, guarded)
             guarded += 1
         stale_events += 1
-        if kind != FIXED and stale_events * _RESCORED_ALWAYS_UP_TO >= now.back - now.front:
+        if kind != Scoring.FIXED and stale_events * _RESCORED_ALWAYS_UP_TO >= now.back - now.front:
             rescore(pool, kind)
             stale_events, changed = 0, True
         head = _schedule(pool, backfill, profile, -1 if changed or newcomer <= head else newcomer, head)
 
 
 @compiled_step
-def _arrive(pool: Pool, index: int, kind: int) -> int:
+def _arrive(pool: Pool, index: int, kind: Scoring) -> int:
     job = pool.jobs[index]
     if job.pinned:
         start(pool, index)
         return -1
-    if kind != FIXED:
+    if kind != Scoring.FIXED:
         job.score = current_score(pool, job, kind)
     return enqueue(pool, index)
 
 
 @compiled_step
-def _schedule(pool: Pool, backfill: int, profile: Floats, only_place: int, last_head: int) -> int:
+def _schedule(pool: Pool, backfill: Backfill, profile: Records, only_place: int, last_head: int) -> int:
     """One pass. If all that happened is an arrival behind the head, only that job can start."""
-    running = pool.now[0].running
+    running = pool.now.running
     head = start_in_order(pool)
-    if head < 0 or backfill == NONE:
+    if head < 0 or backfill == Backfill.NONE:
         return head
-    unchanged = head == last_head and running == pool.now[0].running and only_place > head
-    running = pool.now[0].running
-    if backfill == CONSERVATIVE:
+    unchanged = head == last_head and running == pool.now.running and only_place > head
+    running = pool.now.running
+    if backfill == Backfill.CONSERVATIVE:
         backfill_conservative(pool, head, profile)
     else:
-        backfill_easy(pool, head, only_place if unchanged else head + 1, backfill == SHORTEST_FIRST)
-    return head + int(pool.now[0].running - running)
+        backfill_easy(pool, head, only_place if unchanged else head + 1, backfill == Backfill.SJBF)
+    return head + int(pool.now.running - running)

@@ -1,19 +1,62 @@
-"""Queue orders. The lowest score goes first, and the earlier job among equals.
+"""How a scheduler can choose: queue orders and kinds of backfilling.
 
-F1 to F4 are from Carastan-Santos and de Camargo (SC17); WFP3 and UNICEF from Tang et al. (2009).
+The lowest score goes first, and the earlier job among equals. F1 to F4 are from Carastan-Santos and de Camargo (SC17);
+WFP3 and UNICEF from Tang et al. (2009).
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...jobs.arrays import Floats
+if TYPE_CHECKING:  # it imports pandas, and every command reads the orders' names
+    from ...jobs.arrays import Floats
 
-# A score holds as it is, or is multiplied by the job's wait so far. `rescoring` has the last two kinds.
-FIXED, TIMES_WAIT, FAIR_SHARE, POLICY = range(4)
-# The learned policy starts as smallest area first.
-SMALLEST_AREA_WEIGHTS = (1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+BACKFILLS = {"none": "None", "easy": "EASY", "sjbf": "EASY, shortest first", "conservative": "Conservative"}
+
+
+class Backfill(IntEnum):
+    NONE = 0
+    EASY = 1
+    SJBF = 2  # EASY, with the shortest job backfilled first
+    CONSERVATIVE = 3
+
+
+class Scoring(IntEnum):
+    """How a job's score changes while it waits. `queue.current_score` works it out."""
+
+    FIXED = 0
+    TIMES_WAIT = 1
+    FAIR_SHARE = 2
+    POLICY = 3
+
+
+class PolicyWeights(NamedTuple):
+    """The weights of the learned policy, which starts as smallest area first."""
+
+    time: float = 1.0
+    size: float = 1.0
+    log_wait: float = 0.0
+    wait: float = 0.0
+    fits_now: float = 0.0
+    user_share: float = 0.0
+    size_when_full: float = 0.0
+    time_when_queued: float = 0.0
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How the scheduler chooses. A job that has waited `guard_s` goes ahead of all others."""
+
+    order: str = "fcfs"
+    backfill: str = "easy"
+    guard_s: float = np.inf
+    weights: tuple[float, ...] = ()
+
+
+SMALLEST_AREA_WEIGHTS = tuple(PolicyWeights())
 
 _FACTORS = ("Age", "Assoc", "Fairshare", "JobSize", "Partition", "QOS")
 
@@ -28,8 +71,8 @@ class Order(NamedTuple):
     """`score` takes the planned runtime, the CPUs, the seconds since the workload began, and the weights."""
 
     label: str
-    score: Callable[..., Floats] = lambda r, n, s, *_: s
-    kind: int = FIXED
+    score: Callable[..., "Floats"] = lambda r, n, s, *_: s
+    kind: Scoring = Scoring.FIXED
     weights: int = 0  # how many it has, if it is learned
     slurm_conf: tuple[str, ...] = ()  # if stock Slurm can do it
 
@@ -43,14 +86,14 @@ ORDERS = {
     "spt": Order("Shortest first", lambda r, n, s: r),
     "sqf": Order("Smallest first", lambda r, n, s: n, slurm_conf=_SMALLEST_FIRST_CONF),
     "saf": Order("Smallest area first", lambda r, n, s: r * n),
-    "fairshare": Order("Fair share with age", kind=FAIR_SHARE, slurm_conf=_FAIR_SHARE_CONF),
-    "wfp3": Order("WFP3", lambda r, n, s: -np.cbrt(n) / r, TIMES_WAIT),  # the cube root of -(w/r)^3 * n
-    "unicef": Order("UNICEF", lambda r, n, s: -1 / (np.log2(np.maximum(n, 2)) * r), TIMES_WAIT),
+    "fairshare": Order("Fair share with age", kind=Scoring.FAIR_SHARE, slurm_conf=_FAIR_SHARE_CONF),
+    "wfp3": Order("WFP3", lambda r, n, s: -np.cbrt(n) / r, Scoring.TIMES_WAIT),  # the cube root of -(w/r)^3 * n
+    "unicef": Order("UNICEF", lambda r, n, s: -1 / (np.log2(np.maximum(n, 2)) * r), Scoring.TIMES_WAIT),
     "f1": Order("F1", lambda r, n, s: np.log10(r) * n + 870 * np.log10(s)),
     "f2": Order("F2", lambda r, n, s: np.sqrt(r) * n + 25_600 * np.log10(s)),
     "f3": Order("F3", lambda r, n, s: r * n + 6_860_000 * np.log10(s)),
     "f4": Order("F4", lambda r, n, s: r * np.sqrt(n) + 530_000 * np.log10(s)),
     "formula": Order("Learned formula", lambda r, n, s, a, b, c: r**a * n**b + c * s, weights=3),
-    "policy": Order("Learned policy", kind=POLICY, weights=len(SMALLEST_AREA_WEIGHTS)),
+    "policy": Order("Learned policy", kind=Scoring.POLICY, weights=len(SMALLEST_AREA_WEIGHTS)),
 }
 ORDER_ALIASES = {"spf": "spt", "sjf": "spt", "fair-share": "fairshare"}

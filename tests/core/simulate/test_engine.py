@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobfate.core.jobs.periods import Period
-from jobfate.core.simulate.textbook.backfill import BACKFILLS
 from jobfate.core.simulate.textbook.engine import Policy, make_jobs, replay
-from jobfate.core.simulate.textbook.orders import ORDERS
+from jobfate.core.simulate.textbook.orders import BACKFILLS, ORDERS
 from jobfate.core.simulate.workload import Resources
 
 TEN_CPUS = Resources.constant(10)

@@ -20,7 +20,7 @@ from jobfate.core.simulate.scenario.settings import Scenario
 from jobfate.core.simulate.search import candidates, formula, policy
 from jobfate.core.simulate.search.goal import Goal, Score
 from jobfate.core.simulate.textbook.engine import Policy, make_jobs, replay
-from jobfate.core.simulate.textbook.orders import ORDERS, SMALLEST_AREA_WEIGHTS, TIMES_WAIT, Order
+from jobfate.core.simulate.textbook.orders import ORDERS, SMALLEST_AREA_WEIGHTS, Order, Scoring
 from jobfate.core.simulate.workload import Resources
 from tests.app.views import opened
 from tests.support import EVERYTHING, HOUR, document, import_rows, import_text, job, run_jobfate
@@ -117,7 +117,7 @@ def test_stock_slurm_is_told_from_plugins():
 
 
 def test_one_entry_brings_a_new_order_to_the_replay_the_words_and_the_search(searched, monkeypatch):
-    monkeypatch.setitem(ORDERS, "lxf", Order("Largest expansion first", lambda r, n, s: -1 / r, TIMES_WAIT))
+    monkeypatch.setitem(ORDERS, "lxf", Order("Largest expansion first", lambda r, n, s: -1 / r, Scoring.TIMES_WAIT))
     first_come, result = (
         simulation.simulate(searched, OPERATOR, EVERYTHING, Scenario("actual", order=order))
         for order in ("fcfs", "lxf")
