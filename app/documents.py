@@ -75,11 +75,12 @@ class Summary(Document):
     @classmethod
     def of(cls, question: Question) -> Summary:
         from ..core.services.usage import inventory, overview
+        from .features.data.text import say_doubts
 
         centre, viewer, chosen = question.asking
         summary, warnings = overview.summary(*question.asking), inventory.unknown_names(*question.asking)
         for cluster in centre.data(viewer).clusters(chosen):
-            warnings = [*warnings, *inventory.quality(centre, viewer, cluster)]
+            warnings = [*warnings, *say_doubts(inventory.doubts(centre, viewer, cluster))]
         use = summary.utilization
         capacity = {"utilization": use.share, "capacity_cpus": use.capacity, "capacity_source": use.source}
         return cls(**asdict(summary) | capacity, warnings=warnings)
@@ -105,11 +106,13 @@ class Verdict(Document):
 
     @classmethod
     def of(cls, question: Question, typed: str) -> Verdict:
-        from ..core.services.jobs.lookup import one_job, verdict
+        from ..core.services.jobs.lookup import diagnosis, one_job
+        from .features.jobs.text import word_array, word_diagnosis
 
-        job, array = one_job(*question.asking, typed)
-        words, whole = verdict(question.centre, question.viewer, job), None
-        if array:
+        job, tasks = one_job(*question.asking, typed)
+        words, whole = word_diagnosis(diagnosis(question.centre, question.viewer, job)), None
+        if tasks:
+            array = word_array(tasks)
             odd_tasks = plain(array.odd[["job_id", "state", "why"]].to_dict("records"))
             whole = Array(sentence=array.sentence, outcomes=array.outcomes, odd_tasks=odd_tasks)
         fields = asdict(words) | {"advice": words.advice + words.sbatch}

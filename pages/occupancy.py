@@ -13,6 +13,7 @@ from jobfate.app.ui.links import chart, link
 from jobfate.core.jobs.machine import RESOURCE_LABELS
 from jobfate.core.jobs.units import known, say_amount, say_count, say_share
 from jobfate.core.services.usage import occupancy
+from jobfate.core.services.usage.timeline import timeline as timeline_of
 from jobfate.core.services.usage.utilization import utilization
 
 visit = begin_page("Occupancy")
@@ -35,7 +36,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         link("data", "Map accounts to domains", "show=Domains", icon="palette")
 
 shown = visit.chosen.during(region.window) if region else visit.chosen
-timeline = occupancy.timeline(
+timeline = timeline_of(
     visit.centre, visit.viewer, shown, colour_by, resource, (region.first_row, region.stop_row) if region else None
 )
 use = utilization(visit.centre, visit.viewer, shown, resource)

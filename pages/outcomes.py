@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from jobfate.app.features.data.text import say_doubts
 from jobfate.app.features.outcomes.charts import outcome_bars
 from jobfate.app.features.outcomes.view import TABS
 from jobfate.app.features.overview.text import say_burst
@@ -24,7 +25,7 @@ if not ended:
 
 by_cpu = f" By CPU time it is {say_share(success['cpu'])}." if known(success["cpu"]) else ""
 answer(f"The success rate is {say_share(success['jobs'], 1)}, of {say_count(ended, 'job')} that ran and ended.{by_cpu}")
-for warning in outcomes.status_notes(*visit.asking):
+for warning in say_doubts(outcomes.doubts(*visit.asking)):
     st.caption(f":material/info: {markdown(warning)}")
 for burst in outcomes.bursts(*visit.asking):
     with st.container(border=True, horizontal=True, wrap=False, vertical_alignment="center"):

@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from jobfate.app.features.data.text import say_doubts
 from jobfate.app.features.occupancy import zoom
 from jobfate.app.features.outcomes.charts import trend_chart
 from jobfate.app.features.overview.report import period_report
@@ -31,7 +32,7 @@ report_button("period", lambda: period_report(*visit.asking))
 whole = overview.summary(*visit.asking)
 answer(headline(whole))
 headline_figures(visit, whole, overview.against_before(*visit.asking))
-for warning in outcomes.status_notes(*visit.asking):
+for warning in say_doubts(outcomes.doubts(*visit.asking)):
     st.caption(f":material/info: {markdown(warning)}")
 
 # The chart is sent first, so that the browser draws it while the findings are worked out.

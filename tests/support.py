@@ -11,12 +11,13 @@ from pathlib import Path
 from unittest import mock
 
 from jobfate.app.cli.main import main
+from jobfate.app.features.jobs.text import word_diagnosis
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.jobs.placement import unroll
 from jobfate.core.readers.reading import ReadOptions
 from jobfate.core.services.ingest.importing import import_file
-from jobfate.core.services.jobs.lookup import find_jobs, job_of, verdict
+from jobfate.core.services.jobs.lookup import diagnosis, find_jobs, job_of
 
 SANDBOX = Path(__file__).parent / "data" / "sandbox"
 JOBFATE = Path(sys.executable).with_name("jobfate")
@@ -90,7 +91,7 @@ def job_numbered(centre, job_id):
 
 
 def why(centre, job_id):
-    return verdict(centre, OPERATOR, job_numbered(centre, job_id))
+    return word_diagnosis(diagnosis(centre, OPERATOR, job_numbered(centre, job_id)))
 
 
 def run_jobfate(*arguments, input=""):  # noqa: A002

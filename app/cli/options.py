@@ -55,7 +55,7 @@ class Source:
 
 def note_if_empty(question: Question) -> None:
     centre = question.centre
-    if centre.data(question.viewer).jobs.empty:
+    if not centre.data(question.viewer).attempts:
         demo = f" For the demo's, add --home {centre.home / 'demo'}." if (centre.home / "demo").is_dir() else ""
         note(f"There are no jobs in {centre.home} yet. Run jobfate import FILE, or jobfate sync.{demo}")
 

@@ -48,7 +48,7 @@ class Privacy:
 
     def __init__(self, viewer: Viewer, secret: str, names_where: Callable[[str, str], pd.Index]) -> None:
         self._viewer, self._secret, self._names_where = viewer, secret, names_where
-        self.shown_names = cache(self._shown_names)
+        self.shown_names, self.hides_job_names = cache(self._shown_names), viewer.pseudonyms
 
     def _shown_names(self, field: str) -> pd.Series:
         """By its real name, what each user, account or group is called. Names on visible jobs are no secret."""
@@ -77,8 +77,12 @@ class Privacy:
         if "name" in shown and isinstance(shown["name"].dtype, pd.CategoricalDtype):
             shown["name"] = shown["name"].cat.remove_unused_categories()
         if "name" in shown and self._viewer.pseudonyms:
-            shown["name"] = table["step_id"] if "step_id" in table else aliased(shown["name"], "name", self._secret)
+            shown["name"] = table["step_id"] if "step_id" in table else self.job_names(shown["name"])
         return table.assign(**shown)
+
+    def job_names(self, names: pd.Series) -> pd.Series:
+        """Their pseudonyms."""
+        return aliased(names, "name", self._secret)
 
     def _canceller(self, table: pd.DataFrame, owner: pd.Series | None) -> pd.Series:
         """Root and the owner stay. So does a uid where the owner's is not known, since it may be theirs."""

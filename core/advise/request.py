@@ -7,7 +7,7 @@ from enum import Enum, auto
 import numpy as np
 import pandas as pd
 
-from ..analysis.diagnosis.case import Row, Verdict
+from ..analysis.diagnosis.case import Diagnosis, Row
 from ..jobs.arrays import Floats
 from ..jobs.clock import DAY_S, HOUR_S, MINUTE_S
 from ..jobs.sbatch import parse_memory_mb, parse_time_s, slurm_memory
@@ -48,7 +48,7 @@ class Note:
     chance: float = math.nan
     mem_mb: float = math.nan
     job_id: str = ""
-    verdict: Verdict | None = None
+    verdict: Diagnosis | None = None
 
 
 @dataclass(frozen=True)
@@ -202,14 +202,14 @@ def _memory(
     return {"mem": slurm_memory(wanted_mb, float(most_mb))}, notes
 
 
-def bears_on(verdict: Verdict, job: Row, request: Request) -> bool:
+def bears_on(verdict: Diagnosis, job: Row, request: Request) -> bool:
     """Whether the verdict on the user's last job of this name should change the advice on a request."""
     # A script that asks for more time than could help still needs that lowered to what is allowed.
     is_futile = verdict.cause == "timeout" and "time" not in verdict.options and request.limit_s > job.limit_s
     return verdict.cause in _OPTION_OF_CAUSE and not is_futile
 
 
-def heeding(advised: Advised, job_id: str, verdict: Verdict) -> Advised:
+def heeding(advised: Advised, job_id: str, verdict: Diagnosis) -> Advised:
     """Advise no less than a verdict's remedy, and nothing that it says would not help.
 
     The model knows how such jobs tend to run, and not what became of this one.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -18,11 +19,29 @@ Bools = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class _Compiled:
+    """Imports numba only once the function is called, or is used by another that is being compiled."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        from numba import njit
+
+        return njit(cache=True, nogil=True)(self.__wrapped__)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._dispatcher(*arguments, **keywords)
+
+
 def compiled(function: _Function) -> _Function:
     """Compile with numba: cached on disk, and without the GIL so that the server stays alive."""
-    from numba import njit
-
-    return cast("_Function", njit(cache=True, nogil=True)(function))
+    return cast("_Function", _Compiled(function))
 
 
 def compiled_step(function: _Function) -> _Function:
@@ -43,7 +62,23 @@ def floats(column: pd.Series) -> Floats:
 
 def codes_of(column: pd.Series) -> Ints:
     """A categorical column's codes; -1 is missing."""
-    return np.asarray(column.array.codes)
+    return np.asarray(cast("pd.Categorical[Any]", column.array).codes)
+
+
+def counts_of(jobs: pd.DataFrame) -> Floats:
+    """How many attempts each row stands for: its `attempts` in the cells of a rollup, and otherwise one."""
+    return floats(jobs["attempts"]) if "attempts" in jobs else np.ones(len(jobs))
+
+
+def quantiles(cells: pd.DataFrame, column: str, shares: Sequence[float]) -> list[float]:
+    """What `np.quantile` gives for the attempts that the cells stand for; NaN if none has a value."""
+    cells = cells.dropna(subset=column).sort_values(column)
+    if cells.empty:
+        return [np.nan] * len(shares)
+    values, reached = floats(cells[column]), counts_of(cells).cumsum()
+    rank = np.multiply(shares, reached[-1] - 1)
+    below, above = (values[np.searchsorted(reached, end(rank), side="right")] for end in (np.floor, np.ceil))
+    return list(map(float, below + (above - below) * (rank % 1)))
 
 
 def rows_of(table: pd.DataFrame) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .arrays import Floats, Ints, codes_of
+from .arrays import Floats, Ints, codes_of, counts_of
 from .outcomes import OUTCOME_LABELS
 
 CLASS_LABELS = {
@@ -31,6 +31,12 @@ class Classes:
     labels: list[str]
     members: list[tuple[str, ...]]  # the field's values in each class, for filtering by it
 
+    def codes_in(self, jobs: pd.DataFrame) -> Ints:
+        """The classes of other jobs. One of no class is in the last."""
+        code_of = {value: code for code, values in enumerate(self.members[:-1]) for value in values}
+        codes = [code_of.get(value, len(self.members) - 1) for value in jobs[self.field].cat.categories]
+        return np.array(codes, np.int16)[codes_of(jobs[self.field])]
+
 
 def class_label(field: str, value: str) -> str:
     """A value as a legend shows it. SWF has numbers for names, which need their noun."""
@@ -43,7 +49,7 @@ def largest_classes(jobs: pd.DataFrame, field: str, weights: Floats | None = Non
     """At most `most` classes: those with the most weight, or else the most jobs."""
     values = list(jobs[field].cat.categories)
     value_codes = codes_of(jobs[field])
-    size = np.bincount(value_codes, minlength=len(values))
+    size = np.bincount(value_codes, counts_of(jobs), len(values))
     weight = size if weights is None else np.bincount(value_codes, weights, len(values))
     ranked = [code for code in np.argsort(-weight, kind="stable") if size[code]]
     kept = sorted(ranked if len(ranked) <= most else ranked[: most - 1])

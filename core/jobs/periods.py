@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Bools, Floats
+from .arrays import Bools, Floats, Ints
 
 DEFAULT_WEEKS = 12  # on each side of a change, in a comparison
 
@@ -63,7 +63,7 @@ def level_at(steps: tuple[Floats, Floats], moments_ts: Floats) -> Floats:
     return np.asarray(np.append(0, steps[1])[np.searchsorted(steps[0], moments_ts, side="right")])
 
 
-def periods_where(from_ts: Floats, holds: Bools) -> list[Period]:
+def periods_where(from_ts: Floats | Ints, holds: Bools) -> list[Period]:
     """The stretches in which something holds that changes at these moments. An open last one is left out."""
     edges = np.flatnonzero(np.diff(holds, prepend=False))
     return list(map(Period, from_ts[edges[::2]].tolist(), from_ts[edges[1::2]].tolist()))

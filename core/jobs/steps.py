@@ -5,6 +5,8 @@ import pandas as pd
 
 from .arrays import Bools, Floats, floats
 
+EFFICIENCY_STEPS = 20  # in a histogram of use over allocation
+
 
 def is_plausible_cpu_time(cpu_used_s: Floats, cpus: Floats, elapsed_s: Floats) -> Bools:
     """Counters can be zero or absurd. Threads that Slurm does not count allow up to twice."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 from ..access.privacy import NAMED_FIELDS, PRIVATE_FIELDS, SINGLE_JOB_FIELDS, Privacy, visible_sql
 from ..access.viewer import OPERATOR, Viewer
 from ..analysis.usage.coverage import coverage_from
-from ..jobs.arrays import Bools, Ints, floats, weighted_median
-from ..jobs.classes import Classes
+from ..jobs.arrays import Bools, Ints, floats, quantiles, weighted_median
+from ..jobs.classes import Classes, largest_classes
 from ..jobs.columns import JOB, STORED, TABLE_COLUMNS, TEXT_KINDS, Kind
 from ..jobs.domains import DomainRule, domain_names
 from ..jobs.filters import CLASS_FIELDS, JobFilter
@@ -24,17 +25,18 @@ from ..jobs.periods import Period
 from ..jobs.placement import Placement
 from ..jobs.trial import ARMS, NEITHER
 from ..store import catalog
-from ..store.attempts import steps_of
+from ..store.attempts import steps_of, with_odd_steps
 from ..store.database import Database
 from ..store.machine import load_machine
 from ..store.parts import placement_of
 from ..store.query import JobQueries, Scope, Selection
-from ..store.sql import all_of, code_of
+from ..store.sql import all_of, code_of, literal, one_of
 
 EVERY_JOB = JobFilter()
 
 _LEAD_IN_SHARE = 0.04
 _FEW_ATTEMPTS = 200
+_IDS_A_BLOCK = 10_000
 
 
 class SharedFacts:
@@ -126,12 +128,25 @@ class Dataset:
         """The attempts that were there at some time in the filter's period, for usage."""
         return self.load(chosen, columns, where, order, most, Scope.PRESENT)
 
+    def load_last(self, chosen: JobFilter, columns: Sequence[str], most: int) -> pd.DataFrame:
+        """Of the attempts that were there in the period, so many that were stored last."""
+        block = {"block": f"attempt_id // {_IDS_A_BLOCK}"}
+        blocks = self.rollup(chosen, ["block"], scope=Scope.PRESENT, defining=block).sort_values("block")
+        later = blocks["attempts"].sum() - blocks["attempts"].cumsum()
+        first_id = min(blocks["block"][later < most], default=0) * _IDS_A_BLOCK
+        return self.load_present(chosen, columns, f"attempt_id >= {first_id}").tail(most)
+
     def load_placed(
-        self, chosen: JobFilter, columns: Sequence[str], where: str = "", scope: Scope = Scope.PRESENT
+        self,
+        chosen: JobFilter,
+        columns: Sequence[str],
+        where: str = "",
+        scope: Scope = Scope.PRESENT,
+        order: str = "attempt_id",
     ) -> tuple[pd.DataFrame, Placement]:
         """Attempts with the nodes that they held. Both count rows from 0, and `attempt_id` is a column."""
         selection = self._selection(chosen, scope, where)
-        table = self._queries.select(selection, self._needed(["attempt_id", *columns, "spans"]), "attempt_id")
+        table = self._queries.select(selection, self._needed(["attempt_id", *columns, "spans"]), order)
         return self._shown(table.drop_columns("spans")).reset_index(drop=True), placement_of(table["spans"])
 
     def rows(self, ids: Ints, columns: Sequence[str] | None = None) -> pd.DataFrame:
@@ -161,6 +176,11 @@ class Dataset:
         with self._facts.database.connect() as connection:
             return self._masked(steps_of(connection, records["attempt_id"].to_numpy()).assign(is_visible=True))
 
+    def with_odd_steps(self, ids: Ints) -> Ints:
+        """Those of these attempts whose steps may tell of a failure."""
+        with self._facts.database.connect() as connection:
+            return with_odd_steps(connection, ids)
+
     def rollup(
         self,
         chosen: JobFilter,
@@ -183,6 +203,14 @@ class Dataset:
         """How many attempts there are."""
         return int(self.rollup(chosen, [], where=where, scope=scope)["attempts"].sum())
 
+    def classes(self, chosen: JobFilter, field: str, where: str = "") -> Classes:
+        """The classes with the most attempts. They have no `codes`: `class_sql` gives those to a query."""
+        return replace(largest_classes(self.rollup(chosen, [field], where=where), field), codes=np.empty(0, int))
+
+    def median(self, chosen: JobFilter, column: str, where: str = "") -> float:
+        """NaN if the column is known for no attempt."""
+        return quantiles(self.distribution(chosen, column, [0.5], where=where), column, [0.5])[0]
+
     def attempts_at_most(self, chosen: JobFilter) -> int:
         """A bound on the attempts that a question must look at, which is known without a query."""
         return sum(part.rows for part in self._queries.parts_of(Selection(chosen, Scope.PRESENT)))
@@ -204,6 +232,17 @@ class Dataset:
             getattr(self.real_filter(EVERY_JOB.narrowed(classes.field, m)), classes.field) for m in classes.members[:-1]
         ]
         return code_of(classes.field, members)
+
+    def ready_sql(self, chosen: JobFilter) -> str:
+        """The condition that an attempt was not held. Only clusters that record eligible times can tell."""
+        return "was_ready" if self.count(JobFilter(chosen.cluster), "eligible_ts IS NOT NULL") else ""
+
+    def name_sql(self, text: str) -> str:
+        """The condition that a job's name, as the viewer sees it, contains this text in any case."""
+        if not (self._privacy and self._privacy.hides_job_names):
+            return f"contains(lower(name), lower({literal(text)}))"
+        names = self._queries.rollup(Selection(EVERY_JOB, where="name IS NOT NULL"), ["name"], [])["name"].to_pandas()
+        return one_of("name", names[self._privacy.job_names(names).str.contains(text, case=False, regex=False)])
 
     def _selection(
         self,
@@ -283,6 +322,12 @@ class Dataset:
             for name in self.categories("cluster")
         }
         return {name: span for name, span in spans.items() if math.isfinite(span.start_ts)}
+
+    @property
+    def whole_span(self) -> Period:
+        """Of all clusters together."""
+        spans = self.spans.values() or [Period(0, 0)]
+        return Period(min(spans).start_ts, max(span.end_ts for span in spans))
 
     def window(self, chosen: JobFilter) -> Period | None:
         """The period to draw: the filter's, cut to where the data is. None if nothing is left."""

@@ -72,6 +72,13 @@ def steps_of(connection: sa.Connection, attempt_ids: Ints, own_import: int | Non
     return _fetch(connection, steps, conditions, own_import)
 
 
+def with_odd_steps(connection: sa.Connection, attempt_ids: Ints) -> Ints:
+    """Those of these attempts of which some version of a step did not simply complete."""
+    query = sa.select(steps.c.attempt_id).where((steps.c.state != "COMPLETED") | (steps.c.exit_signal > 0))
+    chunks = (connection.scalars(query.where(steps.c.attempt_id.in_(chunk))) for chunk in chunks_of(attempt_ids))
+    return np.array([attempt_id for chunk in chunks for attempt_id in chunk], np.int64)
+
+
 def unfinished_job_numbers(connection: sa.Connection, cluster: str) -> set[int]:
     """Of the jobs that were waiting or running when they were last seen."""
     unfinished = attempts.c.state.in_(UNFINISHED_STATES) & (attempts.c.cluster == cluster)

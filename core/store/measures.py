@@ -10,21 +10,27 @@ from ..jobs.classes import SIZE_BAND_TOPS
 from ..jobs.clock import MINUTE_S
 from ..jobs.hostlist import Span
 from ..jobs.outcomes import ENDED
+from ..jobs.steps import EFFICIENCY_STEPS
 from .sql import any_of, literal, one_of
-
-EFFICIENCY_STEPS = 20
 
 _RESOURCES = ("cpus", "gpus", "billing")
 
 MEASURES = {
-    # Outcomes. These follow jobs.outcomes.ran_and_ended and reached_limit.
+    # Outcomes. `ran_and_ended` and `filled_limit` follow jobs.outcomes.
     "has_ended": one_of("outcome", ENDED),
     "ran_and_ended": "is_last AND started AND has_ended",
     "completed": "outcome = 'completed'",
     "filled_limit": f"completed AND used_s > limit_s / 2 AND used_s >= limit_s - greatest(0.01 * limit_s, {MINUTE_S})",
     "is_observed": "is_last AND started AND (has_ended OR outcome = 'running') AND used_s IS NOT NULL",
     "has_end": "end_ts IS NOT NULL",
-    "end_quarter_hour": "floor(end_ts / 900)",  # every zone's days begin on one
+    "runtime_in_three_digits": "CASE "
+    + " ".join(f"WHEN used_s <= 1e{n + 3} THEN ceil(used_s::DOUBLE / 1e{n}) * 1e{n}" for n in range(4))
+    + " ELSE ceil(used_s::DOUBLE / 1e4) * 1e4 END",
+    # What a comparison takes the mean of.
+    "success": "CASE WHEN ran_and_ended THEN completed::INT END",
+    "timeout": "CASE WHEN ran_and_ended THEN (outcome = 'timeout')::INT END",
+    "limit_share": "used_s::DOUBLE / limit_s",
+    "limit_use": "CASE WHEN started AND has_ended AND limit_share <> 'NaN' THEN least(limit_share, 1) END",
     # Use. A suspended job's is spread evenly, since accounting does not say when it was suspended.
     "cpu_s": "used_s::DOUBLE * cpus",
     "held_s": "released_ts - start_ts",
@@ -32,18 +38,20 @@ MEASURES = {
     "used_inside_s": "coalesce(if(has_dates, used_s * (inside_s / nullif(held_s, 0)), used_s), 0)::DOUBLE",
     "duty": "CASE WHEN held_s > 0 AND used_s > 0 THEN least(used_s / held_s, 1) END",
     **{f"{name}_used_s": f"used_inside_s * {name}" for name in _RESOURCES},
-    **{f"{name}_held": f"{name} * duty" for name in _RESOURCES},
-    **{f"{name}_held_s": f"{name}_held * inside_s" for name in _RESOURCES},
+    **{f"{name}_held_s": f"{name} * duty * inside_s" for name in _RESOURCES},
     "has_run": "held_s > 0",
+    # The middle of a quarter of an hour. Every zone's hours and days begin on one.
+    **{f"{name}_quarter_ts": f"(floor({name}_ts / 900) + 0.5) * 900" for name in ("submit", "arrived")},
     # The queue.
     "ready_ts": "greatest(eligible_ts, submit_ts)",
     "dequeued_ts": "CASE WHEN started THEN start_ts ELSE left_ts END",
-    "has_eligible": "eligible_ts IS NOT NULL",
-    "was_ready": "has_eligible OR started",
+    "was_ready": "eligible_ts IS NOT NULL OR started",  # a held job was not
+    "is_queued": "dequeued_ts > ready_ts AND dequeued_ts > since_ts AND ready_ts < until_ts",
+    "queued_cpu_s": "cpus * (least(dequeued_ts, until_ts) - greatest(ready_ts, since_ts))",
     "has_wait": "submit_ts + start_ts + cpus IS NOT NULL",
     "size_band": f"CASE {' '.join(f'WHEN cpus <= {top} THEN {top}' for top in SIZE_BAND_TOPS[:-1])} "
     f"WHEN cpus > 0 THEN {SIZE_BAND_TOPS[-1]} END",
-    # Efficiency. These follow analysis.outcomes.requests. Shorter jobs end before Slurm has sampled them.
+    # Efficiency. Shorter jobs end before Slurm has sampled them.
     "is_sampled": f"ran_and_ended AND used_s >= {MINUTE_S}",
     "cpu_efficiency": "CASE WHEN used_s > 0 AND cpu_used_s > 0 AND cpu_used_s <= 2 * cpus * (used_s::DOUBLE + 1) "
     "THEN cpu_used_s / cpu_s END",
@@ -64,8 +72,7 @@ MEASURES = {
     "is_timeless": "arrived_ts IS NULL",
     # Nodes. Asking for a span's ends gives a row for each span.
     "has_nodes": "len(spans) > 0",
-    "span": "unnest(spans)",
-    "user_hash": 'hash("user")',
+    **{f"span_{part}": f"unnest(spans).{part}" for part in Span._fields},
 }
 
 
@@ -86,4 +93,5 @@ def definitions_needed(query: str, definitions: Mapping[str, str]) -> dict[str, 
 
 
 def _words(sql: str) -> list[str]:
-    return re.findall(r"[a-z_]\w*", sql)
+    """Outside constants, since a user may be called like a column."""
+    return re.findall(r"[a-z_]\w*", re.sub("'[^']*'", "", sql))

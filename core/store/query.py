@@ -201,11 +201,10 @@ class JobQueries:
         """An answer that depends only on these parts, and on the domains and arms if the question names them."""
         if sum(part.rows for part in parts) < FEWEST_ROWS_TO_STORE:
             return compute()
-        joined = definitions_needed(question, self._joins)
         facts = (
             duckdb.__version__,
-            self._rules_digest if "domain" in joined else "",
-            int(pd.util.hash_pandas_object(self.arms()).sum()) if "arm" in joined else 0,
+            self._rules_digest if "domain" in question else "",
+            int(pd.util.hash_pandas_object(self.arms()).sum()) if "arm" in question else 0,
             [self.latest_ts[part.cluster] for part in parts if part.month == OPEN],
         )
         names, may_write = [part.name for part in parts], not self._snapshot.read_only

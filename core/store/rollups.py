@@ -18,6 +18,7 @@ from .files import replacing
 
 ROLLUPS_FOLDER = "rollups"
 
+_METHOD = 1  # raise this when a stored answer is worked out differently, and its question does not show it
 _MOST_BYTES = 1 << 30
 _LEAST_BYTES_EACH = _MOST_BYTES // 8000  # which bounds their number
 _WRITES_BETWEEN_TRIMS = 50
@@ -29,7 +30,7 @@ def stored_rollup(
     folder: Path, sources: list[str], question: str, compute: Callable[[], pa.Table], may_write: bool
 ) -> pa.Table:
     """The answer to a question about these files of the snapshot in `folder`, computed only if it is not there."""
-    path = folder / ROLLUPS_FOLDER / hashlib.sha256(repr((sources, question)).encode()).hexdigest()[:32]
+    path = folder / ROLLUPS_FOLDER / hashlib.sha256(repr((_METHOD, sources, question)).encode()).hexdigest()[:32]
     with suppress(OSError):
         content = memoryview(path.read_bytes())
         if len(content) > _CHECKSUM_BYTES and _checksum(content[:-_CHECKSUM_BYTES]) == content[-_CHECKSUM_BYTES:]:

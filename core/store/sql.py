@@ -2,6 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from ..jobs.clock import MINUTE_S, utc_offsets_s
+from ..jobs.periods import Period
 
 
 def literal(value: str | float) -> str:
@@ -38,3 +45,13 @@ def code_of(column: str, groups: Iterable[Iterable[str]]) -> str:
     """The position of the group that holds a column's value; one past the last if none does."""
     cases = [f"WHEN {one_of(column, values)} THEN {code}" for code, values in enumerate(groups)]
     return f"CASE {' '.join(cases)} ELSE {len(cases)} END" if cases else "0"
+
+
+@lru_cache(maxsize=8)
+def wall_clock(column: str, zone: ZoneInfo, during: Period) -> str:
+    """A column's moments on the zone's clock, in seconds since its 1970. It is right during that period."""
+    step_s = 15 * MINUTE_S
+    moments_ts = np.arange(during.start_ts // step_s * step_s, during.end_ts + step_s, step_s, dtype=float)
+    offsets_s = utc_offsets_s(moments_ts, zone)
+    cases = [f"WHEN {column} < {moments_ts[at + 1]} THEN {offsets_s[at]}" for at in np.flatnonzero(np.diff(offsets_s))]
+    return f"({column} + CASE {' '.join(cases)} WHEN true THEN {offsets_s[-1]} END)"

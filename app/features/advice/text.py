@@ -3,6 +3,7 @@
 from ....core.advise.request import Advised, Note, NoteKind
 from ....core.jobs.units import known, say_count, say_duration, say_memory, say_share
 from ....core.predict.runtime.model import FEWEST_JOBS, FEWEST_OWN_JOBS
+from ..jobs.text import word_diagnosis
 
 _PLAIN_NOTES = {
     NoteKind.NEW_NAME: "No job of yours has had this name, so this rests on your other jobs.",
@@ -31,9 +32,10 @@ def advice_notes(found: Advised) -> list[str]:
 
 def say_note(note: Note) -> str:
     if note.verdict:
+        verdict = word_diagnosis(note.verdict)
         outbid = ["At this risk, such jobs need more than its verdict's first try."]
-        remedy = outbid if note.kind is NoteKind.MORE_THAN_VERDICT else note.verdict.advice
-        return " ".join([f"Job {note.job_id}: {note.verdict.sentence}", *remedy])
+        remedy = outbid if note.kind is NoteKind.MORE_THAN_VERDICT else verdict.advice
+        return " ".join([f"Job {note.job_id}: {verdict.sentence}", *remedy])
     if note.kind is NoteKind.TOO_LITTLE_HISTORY:
         return too_little_history(note.jobs)
     if note.kind is NoteKind.NODE_TOO_SMALL:

@@ -66,7 +66,7 @@ def run(
 
     centre = open_centre(home)
     with only_agent(centre, _slurm(), apply) as running:
-        if once and len(centre.data(OPERATOR).jobs):
+        if once and centre.data(OPERATOR).attempts:
             ensure_model(centre)
 
         def cycle() -> None:

@@ -18,6 +18,7 @@ from ...ui.progress import task_running
 from ...ui.session import PageContext
 from ...ui.tables import download, show_rows, table
 from ..occupancy.charts import coverage_chart
+from .text import say_doubts
 
 _ROWS_SHOWN = 200
 _IMPORT_LABELS = {
@@ -42,7 +43,7 @@ def coverage(visit: PageContext) -> None:
         own = covered.get(cluster)
         version = f" · Slurm {markdown(own.slurm_version)}" if own and own.slurm_version else ""
         st.subheader(markdown(cluster) + version, anchor=False)
-        for warning in inventory.quality(visit.centre, visit.viewer, cluster):
+        for warning in say_doubts(inventory.doubts(visit.centre, visit.viewer, cluster)):
             st.warning(markdown(warning), icon=":material/warning:")
         if own:
             _cluster_coverage(visit, own)

@@ -4,6 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from ....core.advise.request import Advice
+from ....core.jobs.arrays import rows_of
 from ....core.jobs.outcomes import OUTCOME_LABELS, outcome_of
 from ....core.jobs.units import known, say_duration
 from ....core.services.jobs.lookup import Job
@@ -20,7 +21,7 @@ def life_chart(job: Job, latest_ts: float, look: ChartStyle) -> go.Figure | None
         "Waiting": {"color": translucent(look.muted, 0.7)},
         "Rest of the limit": {"color": translucent(look.muted, 0.06), "line": {"color": look.muted, "width": 1}},
     }
-    for row, (a, outcome) in enumerate(zip(attempts.itertuples(), outcome_of(attempts["state"]), strict=True)):
+    for row, (a, outcome) in enumerate(zip(rows_of(attempts), outcome_of(attempts["state"]), strict=True)):
         ready_ts = np.fmax(a.submit_ts, a.eligible_ts)
         left_ts = next(
             filter(known, (a.end_ts, a.start_ts + a.elapsed_s + np.nan_to_num(a.suspended_s), latest_ts)), np.nan

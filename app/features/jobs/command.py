@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import typer
 
-from ....core.analysis.diagnosis.log_tail import TAIL_CHARS, recognise
-from ....core.analysis.diagnosis.rules import cause_label
+from ....core.analysis.diagnosis.log_tail import TAIL_CHARS
 from ....core.errors import InputError
+from ....core.jobs.arrays import rows_of
 from ....core.jobs.clock import say_moment
 from ....core.jobs.units import known, say_duration
 from ... import documents
@@ -52,7 +52,7 @@ def jobs(
                 say_moment(job.submit_ts, zone) if known(job.submit_ts) else "",
                 *(say_duration(s) if known(s) else "" for s in (job.elapsed_s, job.limit_s)),
             )
-            for job in rows[::-1].itertuples()
+            for job in rows_of(rows[::-1])
         ),
         ("Job", "User", "Name", "Outcome", "Submitted", "Ran", "Limit"),
         numbers_from=4,
@@ -69,32 +69,34 @@ def why(
     as_json: Json = False,
 ) -> None:
     """Why a job ended as it did, and what to do next."""
+    from .text import recognise, say_alternatives
+
     if source.server:
         found = documents.Verdict(
             **source.server.get(f"jobs/{quote(Path(job_id).name, safe='')}/verdict", source.filters)
         )
     else:
         found = documents.Verdict.of(source.question(), job_id)
-    in_log, array = recognise(_tail_of(log)) if log else [], found["array"]
+    in_log, array = recognise(_tail_of(log)) if log else [], found.array
     if as_json:
         say_json(found.model_dump() | {"log": [finding._asdict() for finding in in_log]})
         return
     if array:
-        say(f"As a whole: {array['sentence']}\n", "bold")
-    say(f"Job {found['job_id']}: {found['sentence']} ({found['certainty']})", "bold")
-    others, odd = ", ".join(map(cause_label, found["alternatives"])).lower(), array["odd_tasks"] if array else []
+        say(f"As a whole: {array.sentence}\n", "bold")
+    say(f"Job {found.job_id}: {found.sentence} ({found.certainty})", "bold")
+    odd = array.odd_tasks if array else []
     sections = {
-        "Evidence": found["evidence"] + [f"It could also be: {others}."] * bool(others),
+        "Evidence": found.evidence + say_alternatives(found.alternatives),
         "In the log": [f"{f.meaning} {f.advice}" for f in in_log] or (["No well-known message."] if log else []),
-        "What to do": found["advice"],
+        "What to do": found.advice,
         "Tasks that stand out": [f"{task['job_id']} ({task['state']}): {task['why']}" for task in odd[:_TASKS_SHOWN]],
     }
     for title, lines in sections.items():
         if lines:
             say(f"\n{title}", "underline")
             say("\n".join(f"  {line}" for line in lines))
-    if found["sbatch"]:
-        say(f"\nTo have your script corrected: jobfate advise job.sh --job {found['job_id']} --output new.sh")
+    if found.sbatch:
+        say(f"\nTo have your script corrected: jobfate advise job.sh --job {found.job_id} --output new.sh")
 
 
 def _tail_of(log: Path) -> str:

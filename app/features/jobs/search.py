@@ -7,7 +7,6 @@ import pandas as pd
 import streamlit as st
 
 from ....core.analysis.diagnosis.arrays import summarise_array
-from ....core.analysis.diagnosis.rules import cause_label
 from ....core.errors import InputError
 from ....core.jobs.classes import class_label
 from ....core.jobs.outcomes import OUTCOME_LABELS, outcome_of
@@ -22,6 +21,7 @@ from ...ui.frame import answer, no_match, nothing
 from ...ui.links import link
 from ...ui.session import PageContext
 from ...ui.tables import download, show_rows, table
+from .text import cause_label, word_array
 
 _JOBS_LISTED = 500
 _LABELS = {
@@ -90,7 +90,7 @@ def chosen_job(visit: PageContext, typed: str) -> Job | None:
 
 def _array(visit: PageContext, found: pd.DataFrame, tasks: pd.DataFrame) -> Job:
     """Sum an array up, and go on with the task that says most about it."""
-    array = summarise_array(tasks)
+    array = word_array(summarise_array(tasks))
     st.header(f"Job {tasks['job_number'].iloc[0]} as a whole", anchor=False)
     answer(array.sentence)
     if len(array.odd):

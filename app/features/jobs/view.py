@@ -6,12 +6,10 @@ import pandas as pd
 import streamlit as st
 
 from ....core.analysis.diagnosis.case import Verdict
-from ....core.analysis.diagnosis.log_tail import recognise
-from ....core.analysis.diagnosis.rules import cause_label
 from ....core.jobs.clock import say_moment
 from ....core.jobs.units import known, say_count, say_duration, say_memory
 from ....core.services.agent.record import action_on
-from ....core.services.jobs.lookup import Job, verdict
+from ....core.services.jobs.lookup import Job, diagnosis
 from ...ui import drill
 from ...ui.escaping import markdown
 from ...ui.frame import answer
@@ -22,6 +20,7 @@ from ..advice.view import corrected_script, pasted_script
 from ..agent.text import say_action
 from ..models.prediction_view import prediction_view
 from .charts import life_chart
+from .text import cause_label, recognise, say_alternatives, word_diagnosis
 
 _ATTEMPT_LABELS = {
     "state": "State",
@@ -53,10 +52,10 @@ def job_view(visit: PageContext, job: Job) -> None:
     facts = {"User": last.user, "Account": last.account, "Partition": last.partition, "Cluster": last.cluster}
     facts["Submitted"] = say_moment(last.submit_ts, visit.zone) if known(last.submit_ts) else None
     st.caption(" · ".join(f"{label} **{markdown(value)}**" for label, value in facts.items() if known(value)))
-    _verdict(found := verdict(visit.centre, visit.viewer, job))
-    if found.options:
+    _verdict(verdict := word_diagnosis(diagnosis(visit.centre, visit.viewer, job)))
+    if verdict.options:
         with st.expander("Put that into my script", icon=":material/edit:"):
-            corrected_script(pasted_script("Paste the script", f"script-{last.job_key}"), found.options)
+            corrected_script(pasted_script("Paste the script", f"script-{last.job_key}"), verdict.options)
     if action := action_on(visit.centre, job):
         st.info(say_action(action), icon=":material/smart_toy:")
     _log_tail(job)
@@ -75,21 +74,20 @@ def job_view(visit: PageContext, job: Job) -> None:
     prediction_view(visit, job)
 
 
-def _verdict(found: Verdict) -> None:
+def _verdict(verdict: Verdict) -> None:
     with st.container(border=True):
         colour = {"completed": "green", "running": "blue", "pending": "blue", "suspended": "blue"}.get(
-            found.cause, "red"
+            verdict.cause, "red"
         )
-        st.markdown(f":{colour}-badge[{cause_label(found.cause)}] :gray-badge[{found.certainty.capitalize()}]")
-        answer(markdown(found.sentence))
+        st.markdown(f":{colour}-badge[{cause_label(verdict.cause)}] :gray-badge[{verdict.certainty.capitalize()}]")
+        answer(markdown(verdict.sentence))
         evidence, remedy = st.columns(2)
-        others = ", ".join(cause_label(cause).lower() for cause in found.alternatives)
-        lines = [*found.evidence, *([f"It could also be: {others}."] if others else [])]
+        lines = verdict.evidence + say_alternatives(verdict.alternatives)
         evidence.markdown("**Evidence**\n" + "".join(f"\n- {markdown(line)}" for line in lines))
-        if found.advice:
-            remedy.markdown("**What to do**\n\n" + " ".join(map(markdown, found.advice)))
-        if found.sbatch:
-            remedy.code("\n".join(found.sbatch), language=None)
+        if verdict.advice:
+            remedy.markdown("**What to do**\n\n" + " ".join(map(markdown, verdict.advice)))
+        if verdict.sbatch:
+            remedy.code("\n".join(verdict.sbatch), language=None)
 
 
 def _log_tail(job: Job) -> None:

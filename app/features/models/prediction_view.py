@@ -47,8 +47,8 @@ def prediction_view(visit: PageContext, job: Job) -> None:
         st.subheader("Similar jobs that had ended by then", anchor=False)
         job_rows(visit, similar, "similar-jobs")
     method(
-        f"A survival forest learned from {say_count(explanation.trained_on_jobs, 'job')}, all of which had ended before "
-        "this one was submitted. It knows only the request and how earlier jobs ran. The prediction is the "
+        f"A survival forest learned from {say_count(explanation.trained_on_jobs, 'job')}, all of which had ended "
+        "before this one was submitted. It knows only the request and how earlier jobs ran. The prediction is the "
         "median of its curve; the expected runtime is the mean, up to the limit.\n\n"
         "**SHAP** splits that mean exactly among the things that the model knew. **SurvLIME** fits a simple Cox "
         "model to the forest's answers for similar requests. Both explain the prediction, not how the job ended."

@@ -16,7 +16,8 @@ SERVED_LABELS = {
 }
 
 _CAVEATS = {
-    Caveat.NO_MODEL: "Too few jobs in the data had ended when this one was submitted, so the prediction is its request.",
+    Caveat.NO_MODEL: "Too few jobs in the data had ended when this one was submitted, so the prediction is "
+    "its request.",
     Caveat.FEW_JOBS: "The model knows only {jobs}, so this is rough.",
     Caveat.NEW_USER: "None of this user's jobs had ended yet, so this rests on other people's.",
     Caveat.NEW_QUEUE: "No job with this partition and limit had ended yet, so this rests on others.",

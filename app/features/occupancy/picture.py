@@ -12,7 +12,7 @@ from ....core.analysis.occupancy.picture import DOWN, IDLE
 from ....core.jobs.arrays import Ints
 from ....core.jobs.outcomes import OUTCOME_LABELS
 from ....core.jobs.units import known, say_count, say_duration
-from ....core.services.usage.occupancy import Timeline
+from ....core.services.usage.timeline import Timeline
 from ...ui import drill
 from ...ui.escaping import chart_text
 from ...ui.style import ChartStyle, figure, translucent

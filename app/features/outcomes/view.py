@@ -5,8 +5,8 @@ from datetime import datetime
 import pandas as pd
 import streamlit as st
 
-from ....core.analysis.occupancy.nodes import WIDEST_TELLING_JOB_NODES
 from ....core.analysis.outcomes.rates import WEIGHT_LABELS, rates
+from ....core.analysis.outcomes.suspects import WIDEST_TELLING_JOB_NODES
 from ....core.jobs.classes import CLASS_LABELS, class_label
 from ....core.jobs.outcomes import ENDED, OUTCOME_LABELS
 from ....core.jobs.units import say_amount, say_count, say_share

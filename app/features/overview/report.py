@@ -10,9 +10,11 @@ from ....core.jobs.machine import RESOURCE_LABELS
 from ....core.jobs.units import known
 from ....core.runtime.centre import Centre
 from ....core.services.usage import inventory, occupancy, outcomes, overview
+from ....core.services.usage.timeline import timeline as timeline_of
 from ...ui.cells import in_words
 from ...ui.report import Section, html
 from ...ui.style import ChartStyle
+from ..data.text import say_doubts
 from ..occupancy.charts import ROWS_CHARTED, waits_chart
 from ..occupancy.picture import occupancy_chart
 from ..outcomes.charts import trend_chart
@@ -29,7 +31,7 @@ def period_report(centre: Centre, viewer: Viewer, chosen: JobFilter) -> str:
     figures = pd.DataFrame(summary_rows(whole), columns=["Recorded", ""])
     findings = [f"{n}. {f.headline}. {f.detail}" for n, f in enumerate(worded_findings(*asking)[:_FINDINGS], 1)]
     sections = [
-        Section("", [figures, *outcomes.status_notes(*asking)]),
+        Section("", [figures, *say_doubts(outcomes.doubts(*asking))]),
         Section("What needs attention", [*findings] or [NOTHING_STANDS_OUT]),
     ]
     if (trend := outcomes.trend(*asking, "jobs")) and len(trend.periods) > 1 and known(whole.success_rate):
@@ -41,7 +43,7 @@ def period_report(centre: Centre, viewer: Viewer, chosen: JobFilter) -> str:
     if len(waits := occupancy.waits_by_size(*asking)):
         sections.append(Section("How long jobs waited", [waits_chart(waits, look)]))
     for cluster in occupancy.clusters_with_jobs(*asking):
-        if timeline := occupancy.timeline(centre, viewer, chosen.narrowed("cluster", (cluster,)), field, "cpus"):
+        if timeline := timeline_of(centre, viewer, chosen.narrowed("cluster", (cluster,)), field, "cpus"):
             caveat = ["This data names no nodes, so where a job lies is illustrative."] * timeline.plan.illustrative
             picture = occupancy_chart(timeline, look, RESOURCE_LABELS["cpus"])
             sections.append(Section(f"What ran on {cluster}", [picture, *caveat]))

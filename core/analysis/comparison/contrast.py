@@ -68,10 +68,10 @@ class Contrast:
         return self.lower > 0 or self.upper < 0
 
 
-def contrast(values: Floats, sample: Sample, confidence: float) -> Contrast:
-    """Missing values are left out."""
+def contrast(values: Floats, sample: Sample, confidence: float, counts: Floats | None = None) -> Contrast:
+    """Missing values are left out. With `counts`, each value is the sum of that many."""
     (cell, cells), known = sample.cells, ~np.isnan(values)
-    count, total = np.bincount(cell, known), np.bincount(cell, np.where(known, values, 0))
+    count, total = np.bincount(cell, known if counts is None else counts), np.bincount(cell, np.where(known, values, 0))
     filled = np.flatnonzero(count)
     count, total, cells = count[filled], total[filled], cells.take(filled)
     second, stratum, week, user = cells.is_second, cells.stratum, cells.week, cells.user

@@ -1,45 +1,34 @@
 """Two periods, or two groups of jobs, side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Bools, Floats, Ints, codes_of, floats, joint_key
+from ...jobs.arrays import Bools, Ints, codes_of, floats, joint_key
 from ...jobs.classes import size_bands
-from ...jobs.outcomes import ENDED, among, ran_and_ended
 from .contrast import Contrast, Sample, contrast
 
-COMPARED_COLUMNS = (
-    *("cluster", "user", "partition", "outcome", "is_last", "started"),
-    *("cpus", "end_ts", "used_s", "limit_s", "wait_s"),
-)
 CONFIDENCE = 0.95  # that all intervals of a table hold at once
 
 
 class Measure(NamedTuple):
     label: str
-    of: Callable[[pd.DataFrame], Floats]  # for each attempt; NaN where it does not count
+    column: str  # whose mean it is. Cells have its sum, and its `count_`.
     better: int  # the sign of a change for the better
 
-
-def _ended_as(outcome: str) -> Callable[[pd.DataFrame], Floats]:
-    return lambda jobs: np.where(ran_and_ended(jobs), among(jobs["outcome"], [outcome]), np.nan)
-
-
-def _limit_use(jobs: pd.DataFrame) -> Floats:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share = np.minimum(floats(jobs["used_s"]) / floats(jobs["limit_s"]), 1)
-    return np.where(jobs["started"] & among(jobs["outcome"], ENDED), share, np.nan)
+    def contrast(self, cells: pd.DataFrame, sample: Sample, confidence: float) -> Contrast:
+        return contrast(floats(cells[self.column]), sample, confidence, floats(cells[f"count_{self.column}"]))
 
 
 MEASURES = {
-    "success_rate": Measure("Success rate", _ended_as("completed"), 1),
-    "timeout_rate": Measure("Timeouts", _ended_as("timeout"), -1),
-    "mean_wait_s": Measure("Mean wait", lambda jobs: floats(jobs["wait_s"]), -1),
-    "limit_use": Measure("Share of the limit used", _limit_use, 1),
+    "success_rate": Measure("Success rate", "success", 1),
+    "timeout_rate": Measure("Timeouts", "timeout", -1),
+    "mean_wait_s": Measure("Mean wait", "wait_s", -1),
+    "limit_use": Measure("Share of the limit used", "limit_use", 1),
 }
+COMPARED_SUMS = [f"{prefix}{measure.column}" for measure in MEASURES.values() for prefix in ("", "count_")]
 
 
 def sample_of(jobs: pd.DataFrame, is_second: Bools, week: Ints, alike_in: Sequence[str]) -> Sample:
@@ -57,10 +46,16 @@ def confidence_of_each(intervals: int) -> float:
 def by_class(
     jobs: pd.DataFrame, sample: Sample, codes: Ints, classes: int, measures: Sequence[str]
 ) -> list[dict[str, Contrast]]:
-    values = {name: MEASURES[name].of(jobs) for name in measures}
-    confidence, found = confidence_of_each(classes * len(measures)), []
+    confidence, contrasts = confidence_of_each(classes * len(measures)), []
     for code in range(classes):
         rows = np.flatnonzero(codes == code)
-        own = sample.take(rows)
-        found.append({name: contrast(values[name][rows], own, confidence) for name in measures})
-    return found
+        members = jobs.take(rows), sample.take(rows)
+        contrasts.append({name: MEASURES[name].contrast(*members, confidence) for name in measures})
+    return contrasts
+
+
+def weekly_means(cells: pd.DataFrame) -> pd.DataFrame:
+    """Each of MEASURES, for each side and week."""
+    sums = cells.groupby(["is_second", "week"])[COMPARED_SUMS].sum()
+    means = {name: sums[measure.column] / sums[f"count_{measure.column}"] for name, measure in MEASURES.items()}
+    return pd.DataFrame(means).reset_index()

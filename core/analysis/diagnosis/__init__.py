@@ -1,1 +1,1 @@
-"""Why a job ended as it did, from rules with evidence. `rules.diagnose` is the way in."""
+"""Why a job ended as it did, from rules with evidence. `rules.diagnosis_of` is the way in."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from ...jobs.arrays import rows_of
 from ...jobs.sbatch import sbatch_lines
 from ...jobs.schema import Imprecision
 from ...jobs.units import known, say_duration
@@ -14,25 +15,51 @@ from ...jobs.units import known, say_duration
 Certainty = Literal["certain", "likely", "possible"]
 Row = Any  # a stored attempt or step, with its columns as attributes
 WARN_BEFORE_THE_END = {"signal": "B:USR1@300"}
-HOW_TO_BE_WARNED = (
-    "This line signals the script five minutes before the end, which kills a script that does not catch it. So "
-    "first set a trap for USR1 that saves, run the program with & at the end of its line, and put wait after it."
-)
+
+
+@dataclass(init=False)
+class Fact:
+    """A finding, a piece of evidence or a remedy: its kind, and the numbers and records that go with it."""
+
+    kind: str
+    values: dict[str, Any]
+
+    def __init__(self, kind: str, **values: Any) -> None:
+        self.kind, self.values = kind, values
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Why a job ended. It holds text in place of facts only where a site's own rule brought its words."""
+
+    cause: str
+    certainty: Certainty
+    finding: Fact | str
+    evidence: Sequence[Fact | str] = ()
+    advice: Sequence[Fact | str] = ()
+    options: dict[str, str] = field(default_factory=dict)  # to put in the script
+    alternatives: Sequence[str] = ()  # other causes that fit
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A diagnosis in words, which is also what a site's own rule returns."""
+
     cause: str
     certainty: Certainty
     sentence: str
     evidence: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
-    options: dict[str, str] = field(default_factory=dict)  # to put in the script
-    alternatives: list[str] = field(default_factory=list)  # other causes that fit
+    options: dict[str, str] = field(default_factory=dict)
+    alternatives: list[str] = field(default_factory=list)
 
     @property
     def sbatch(self) -> list[str]:
         return sbatch_lines(self.options)
+
+    def as_diagnosis(self) -> Diagnosis:
+        statements = self.sentence, self.evidence, self.advice
+        return Diagnosis(self.cause, self.certainty, *statements, self.options, self.alternatives)
 
 
 @dataclass(frozen=True)
@@ -49,8 +76,8 @@ class Case:
 
     @classmethod
     def of(cls, attempts: pd.DataFrame, steps: pd.DataFrame, **facts: Any) -> "Case":
-        own = steps[steps["attempt_id"] == attempts["attempt_id"].iloc[-1]]
-        return cls(list(attempts.itertuples()), list(own.itertuples()), **facts)
+        last_steps = steps[steps["attempt_id"] == attempts["attempt_id"].iloc[-1]]
+        return cls(list(rows_of(attempts)), list(rows_of(last_steps)), **facts)
 
     @property
     def job(self) -> Row:
@@ -62,33 +89,37 @@ class Case:
         return bool(int(self.job.blur) & Imprecision.EXIT)
 
     @property
-    def after(self) -> str:
-        """Such as ` after 2 h`, or nothing where that is not known."""
-        elapsed_s = self.job.elapsed_s
-        return f" after {say_duration(elapsed_s)}" if elapsed_s > 0 else (" at once" if elapsed_s == 0 else "")
+    def record(self) -> Fact:
+        """The job's own row, as evidence."""
+        return Fact("job_record", job=self.job)
 
     def steps_in(self, *states: str) -> list[Row]:
         return [step for step in self.steps if step.state in states]
 
+    # The rest is for a site's own rule, which words its verdict itself.
+
+    @property
+    def after(self) -> str:
+        return say_after(self.job.elapsed_s)
+
     def recorded(self) -> str:
-        """The job's own row, as evidence."""
-        return f"Accounting has the job as {_ending(self.job)}."
+        return f"Accounting has the job as {say_ending(self.job)}."
 
 
-def say_step(step: Row) -> str:
-    """Such as `step 0 (solve)`."""
-    if step.step_id == "batch":
-        return "the batch script"
-    named = known(step.name) and step.name != step.step_id
-    return f"step {step.step_id}" + (f" ({step.name})" if named else "")
+def step_records(steps: Sequence[Row]) -> list[Fact]:
+    """The rows of the first few of these steps, as evidence."""
+    return [Fact("step_record", step=step) for step in steps[:3]]
 
 
-def recorded_step(step: Row) -> str:
-    """A step's row, as evidence."""
-    return f"Accounting has {say_step(step)} as {_ending(step)}."
+def say_after(elapsed_s: float) -> str:
+    """Such as ` after 2 h`, or nothing where that is not known."""
+    if elapsed_s > 0:
+        return f" after {say_duration(elapsed_s)}"
+    return " at once" if elapsed_s == 0 else ""
 
 
-def _ending(row: Row) -> str:
+def say_ending(row: Row) -> str:
+    """Such as `FAILED, with exit code 1:0`."""
     state = row.state if known(row.state) else "having no state"
     if known(row.cancelled_by):
         state += f" by {row.cancelled_by}"

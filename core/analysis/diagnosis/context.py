@@ -8,25 +8,26 @@ import pandas as pd
 
 from ...jobs.clock import WEEK_S
 from ...jobs.hostlist import parse_spans
-from ...jobs.outcomes import reached_limit
 from ...jobs.sbatch import slurm_memory
-from ...jobs.units import known, say_count, say_duration, say_memory, slurm_duration
-from .case import HOW_TO_BE_WARNED, WARN_BEFORE_THE_END, Case, Row, Verdict
+from ...jobs.units import known, slurm_duration
+from .case import WARN_BEFORE_THE_END, Case, Diagnosis, Fact, Row
+from .program import ran_to_limit
 
 DIED_TOGETHER_WITHIN_S = 120
+STREAK_STATES = {"TIMEOUT", "OUT_OF_MEMORY", "FAILED"}
 
 _FEWEST_WAITS = 5
 _UNDER_WAY_AFTER_S = 300
 _OWN_FAULTS = {"program_error", "signal", "segfault"}
-_STREAKS = {"TIMEOUT": "timeout", "OUT_OF_MEMORY": "time out of memory", "FAILED": "failure"}
-_ORDINALS = dict(enumerate(("second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth"), 2))
+_AS_THE_RERUN = Fact("as_the_rerun")
 
 
-def series_of(job: Row, own: pd.DataFrame) -> pd.DataFrame:
+def runs_like(job: Row, owners_jobs: pd.DataFrame) -> pd.DataFrame:
     """The owner's other ended jobs of this name and size, in order of submission. Array siblings are not."""
-    same_name = own["name"] == job.name if known(job.name) else own["name"].isna()
-    alike = same_name & (own["cpus"] == job.cpus) & (own["job_number"] != job.job_number)
-    return own[alike & (own["started"] == 1) & (own["is_last"] == 1) & own["end_ts"].notna()].sort_values("submit_ts")
+    names = owners_jobs["name"]
+    alike = (names == job.name if known(job.name) else names.isna()) & (owners_jobs["cpus"] == job.cpus)
+    ended = (owners_jobs["started"] == 1) & (owners_jobs["is_last"] == 1) & owners_jobs["end_ts"].notna()
+    return owners_jobs[alike & ended & (owners_jobs["job_number"] != job.job_number)].sort_values("submit_ts")
 
 
 def died_with(job: Row, ended_then: pd.DataFrame) -> pd.DataFrame:
@@ -46,90 +47,88 @@ def died_with(job: Row, ended_then: pd.DataFrame) -> pd.DataFrame:
     return others[np.array([shares_a_node(node_list) for node_list in others["node_list"]], bool)]
 
 
-def in_context(verdict: Verdict, case: Case) -> Verdict:
+def with_history(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    """Add what happened to the job before its end."""
+    earlier = list(enumerate(case.attempts[:-1], 1))
+    facts = [Fact("earlier_attempt", number=n, elapsed_s=row.elapsed_s, state=row.state) for n, row in earlier[-3:]]
+    if len(earlier) > len(facts):
+        facts.insert(0, Fact("earlier_attempts", count=len(earlier)))
+    if diagnosis.cause != "out_of_memory" and case.steps_in("OUT_OF_MEMORY"):
+        facts.append(Fact("earlier_out_of_memory"))
+    if case.job.suspended_s > 0:
+        facts.append(Fact("paused", suspended_s=case.job.suspended_s))
+    return _with_evidence(diagnosis, *facts)
+
+
+def with_context(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    """Add what other jobs show. That can change the advice and the certainty, but never the cause."""
     for add in (_streak, _rerun, _fills_any_limit, _neighbours, _usual_wait):
-        verdict = add(verdict, case)
-    return verdict
+        diagnosis = add(diagnosis, case)
+    return diagnosis
 
 
-def _with_evidence(verdict: Verdict, line: str) -> Verdict:
-    return replace(verdict, evidence=[*verdict.evidence, line])
+def _with_evidence(diagnosis: Diagnosis, *facts: Fact) -> Diagnosis:
+    return replace(diagnosis, evidence=[*diagnosis.evidence, *facts])
 
 
 def _earlier(case: Case) -> list[Row]:
-    """The latest first."""
+    """The owner's earlier runs, the latest first."""
     return [row for row in reversed(case.series) if row.submit_ts < case.job.submit_ts]
 
 
-def _streak(verdict: Verdict, case: Case) -> Verdict:
+def _streak(diagnosis: Diagnosis, case: Case) -> Diagnosis:
     state = case.job.state
     count = 1 + len(list(takewhile(lambda row: row.state == state, _earlier(case))))
-    if state not in _STREAKS or count < 2:
-        return verdict
-    which = f"the {_ORDINALS[count]} {_STREAKS[state]}" if count in _ORDINALS else f"{_STREAKS[state]} number {count:,}"
-    return _with_evidence(verdict, f"This is {which} in a row among your jobs of this name and size.")
+    if state not in STREAK_STATES or count < 2:
+        return diagnosis
+    return _with_evidence(diagnosis, Fact("streak" if count < 10 else "long_streak", state=state, count=count))
 
 
-def _rerun(verdict: Verdict, case: Case) -> Verdict:
+def _rerun(diagnosis: Diagnosis, case: Case) -> Diagnosis:
     """A later run that asked for more, needed it and completed is the best advice there is."""
     job = case.job
     reruns = [r for r in case.series if 0 <= r.submit_ts - job.end_ts <= WEEK_S][:5]
-    for rerun in (r for r in reruns if r.state == "COMPLETED" and r.partition == job.partition and verdict.options):
-        needed_longer = job.limit_s < rerun.elapsed_s and known(rerun.limit_s) and not _at_limit(rerun)
-        if verdict.cause == "timeout" and needed_longer:
-            had, options = say_duration(rerun.limit_s), {"time": slurm_duration(min(rerun.limit_s, case.max_limit_s))}
-        elif verdict.cause == "out_of_memory" and rerun.req_mem_mb > job.req_mem_mb:
+    for rerun in (r for r in reruns if r.state == "COMPLETED" and r.partition == job.partition and diagnosis.options):
+        needed_longer = job.limit_s < rerun.elapsed_s and known(rerun.limit_s) and not ran_to_limit(rerun)
+        if diagnosis.cause == "timeout" and needed_longer:
+            kind, options = "rerun_with_time", {"time": slurm_duration(min(rerun.limit_s, case.max_limit_s))}
+        elif diagnosis.cause == "out_of_memory" and rerun.req_mem_mb > job.req_mem_mb:
             node_mb = rerun.req_mem_mb / max(1, rerun.nodes)
-            had, options = say_memory(rerun.req_mem_mb), {"mem": slurm_memory(node_mb, case.max_mem_mb)}
+            kind, options = "rerun_with_memory", {"mem": slurm_memory(node_mb, case.max_mem_mb)}
         else:
             continue
-        line = f"The rerun with {had}, job {rerun.job_id}, completed in {say_duration(rerun.elapsed_s)}."
-        return replace(_with_evidence(verdict, line), advice=["Ask for what the rerun had."], options=options)
-    return verdict
+        return replace(_with_evidence(diagnosis, Fact(kind, rerun=rerun)), advice=[_AS_THE_RERUN], options=options)
+    return diagnosis
 
 
-def _at_limit(row: Row) -> bool:
-    return bool(reached_limit(np.array(row.elapsed_s), np.array(row.limit_s)))
-
-
-def _fills_any_limit(verdict: Verdict, case: Case) -> Verdict:
-    if verdict.cause != "timeout" or not verdict.options or not _at_limit(case.job):
-        return verdict
+def _fills_any_limit(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    if diagnosis.cause != "timeout" or not diagnosis.options or not ran_to_limit(case.job):
+        return diagnosis
     later = [row for row in case.series if row.submit_ts > case.job.submit_ts]
-    before, after = (list(takewhile(_at_limit, rows)) for rows in (_earlier(case), later))
-    run = [*before, case.job, *after]
-    if len(run) < 3 or "rerun" in verdict.advice[0]:
-        return verdict
-    line = f"{len(run):,} of these jobs in a row ran to their limit."
+    run = [*takewhile(ran_to_limit, _earlier(case)), case.job, *takewhile(ran_to_limit, later)]
+    if len(run) < 3 or _AS_THE_RERUN in diagnosis.advice:
+        return diagnosis
+    diagnosis = _with_evidence(diagnosis, Fact("run_to_limit", count=len(run)))
     # With a single limit and no clean stop, the job may simply never have had enough.
     if len({row.limit_s for row in run}) == 1 and all(row.state == "TIMEOUT" for row in run):
-        advice = "If each run goes on from a checkpoint, this is expected, and no limit needs to change."
-        return replace(_with_evidence(verdict, line), advice=[advice, f"Otherwise: {verdict.advice[0]}"])
-    advice = "This job fills whatever time it gets, so more will not help. Have it save and stop before the end."
-    return replace(_with_evidence(verdict, line), advice=[advice, HOW_TO_BE_WARNED], options=WARN_BEFORE_THE_END)
+        otherwise = [Fact("otherwise", remedy=remedy) for remedy in diagnosis.advice[:1]]
+        return replace(diagnosis, advice=[Fact("fine_with_checkpoints"), *otherwise])
+    return replace(diagnosis, advice=[Fact("stop_in_time"), Fact("be_warned")], options=WARN_BEFORE_THE_END)
 
 
-def _neighbours(verdict: Verdict, case: Case) -> Verdict:
-    if not case.died_with or verdict.cause not in {*_OWN_FAULTS, "node_failure"}:
-        return verdict
+def _neighbours(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    if not case.died_with or diagnosis.cause not in {*_OWN_FAULTS, "node_failure"}:
+        return diagnosis
     users = len({row.user for row in case.died_with})
-    line = (
-        f"{say_count(len(case.died_with), 'job')} of {say_count(users, 'other user')} died on its nodes at that moment."
-    )
-    verdict = _with_evidence(verdict, line)
-    if verdict.cause == "node_failure" or users < 2:
-        return verdict
-    return replace(
-        verdict,
-        certainty="possible",
-        alternatives=[*verdict.alternatives, "node_failure"],
-        advice=["The node may be at fault: submit it again as it is, and tell staff.", *verdict.advice],
-    )
+    diagnosis = _with_evidence(diagnosis, Fact("died_together", jobs=len(case.died_with), users=users))
+    if diagnosis.cause == "node_failure" or users < 2:
+        return diagnosis
+    advice, others = [Fact("suspect_node"), *diagnosis.advice], [*diagnosis.alternatives, "node_failure"]
+    return replace(diagnosis, certainty="possible", advice=advice, alternatives=others)
 
 
-def _usual_wait(verdict: Verdict, case: Case) -> Verdict:
-    if verdict.cause != "pending" or len(case.similar_waits_s) < _FEWEST_WAITS:
-        return verdict
-    median, most = map(say_duration, np.percentile(case.similar_waits_s, [50, 90]))
-    jobs = f"Of the last {len(case.similar_waits_s):,} jobs of about this size in its partition"
-    return _with_evidence(verdict, f"{jobs}, half waited up to {median}, and nine in ten up to {most}.")
+def _usual_wait(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    if diagnosis.cause != "pending" or len(case.similar_waits_s) < _FEWEST_WAITS:
+        return diagnosis
+    median_s, p90_s = np.percentile(case.similar_waits_s, [50, 90])
+    return _with_evidence(diagnosis, Fact("usual_wait", jobs=len(case.similar_waits_s), median_s=median_s, p90_s=p90_s))

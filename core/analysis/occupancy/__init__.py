@@ -1,1 +1,1 @@
-"""What ran on which node, where the machine stood idle, and where jobs fail."""
+"""What ran on which node, and when the machine stood idle."""

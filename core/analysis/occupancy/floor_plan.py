@@ -1,15 +1,15 @@
 """The rows of the occupancy picture: which node is where, and which rows each attempt held."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Floats, Ints, codes_of, floats
+from ...jobs.arrays import Floats, Ints, codes_of, counts_of, floats
 from ...jobs.hostlist import natural_key
 from ...jobs.placement import Placement, unroll
 from ..usage.intervals import Intervals
-from .nodes import inferred_node_cpus
 from .packing import pack
 
 PLAN_COLUMNS = ("start_ts", "released_ts", "cpus", "nodes", "partition")
@@ -31,23 +31,22 @@ class FloorPlan:
     def illustrative(self) -> bool:
         return self.row_cpus is None
 
+    def holding(self, placement: Placement) -> "FloorPlan":
+        """A plan of nodes with these attempts on it."""
+        return replace(self, placement=_in_rows(placement, self.placement.hosts))
 
-def floor_plan(jobs: pd.DataFrame, placement: Placement, listed: pd.DataFrame, cpus_stated: float) -> FloorPlan:
-    """The plan for all of one cluster's attempts and the nodes of its listings."""
-    ids = jobs.index.to_numpy()
-    ran = floats(jobs["released_ts"]) > floats(jobs["start_ts"])
-    placed = placement.offsets[ids + 1] > placement.offsets[ids]
-    if placed.sum() < max(ran.sum() / 2, 1):
-        return _illustrative(jobs, len(placement.offsets) - 1, cpus_stated)
 
-    nodes = _nodes_seen(jobs, placement)
+def node_plan(
+    uses: pd.DataFrame, placement: Placement, listed: pd.DataFrame, sizes_seen: Callable[[], pd.Series]
+) -> FloorPlan:
+    """The plan of a cluster's listed nodes and of those that its jobs held. `uses` are their cells by partition."""
+    nodes = _nodes_seen(uses, placement)
     latest = listed.drop_duplicates("node", keep="last").set_index("node")
     known = pd.DataFrame({"partition": latest["partitions"].str.replace(",", ", "), "cpus": latest["cpus"]})
     nodes = known.combine_first(nodes)
     inferred = nodes["cpus"].isna()
     if inferred.any():
-        sizes = pd.Series(inferred_node_cpus(jobs, placement), placement.hosts)
-        nodes["cpus"] = nodes["cpus"].fillna(sizes).fillna(1).clip(lower=1)
+        nodes["cpus"] = nodes["cpus"].fillna(sizes_seen()).fillna(1).clip(lower=1)
     partition = nodes["partition"].fillna("no partition").to_dict()
     names = sorted(nodes.index, key=lambda name: (natural_key(partition[name]), natural_key(name)))
     labels = pd.Series([partition[name] for name in names])
@@ -64,7 +63,8 @@ def _nodes_seen(jobs: pd.DataFrame, placement: Placement) -> pd.DataFrame:
     partitions, width = jobs["partition"].cat.categories, len(placement.hosts) + 1
     base = codes_of(jobs["partition"]).astype(np.int64)[owner] * width
     cells = len(partitions) * width
-    changes = np.bincount(base + first, minlength=cells) - np.bincount(base + last + 1, minlength=cells)
+    counts = counts_of(jobs)[owner]
+    changes = np.bincount(base + first, counts, cells) - np.bincount(base + last + 1, counts, cells)
     uses = changes.reshape(-1, width).cumsum(axis=1)[:, :-1]
     seen = pd.DataFrame({"partition": partitions[uses.argmax(axis=0)]}, placement.hosts)
     return seen[uses.any(axis=0)].assign(cpus=np.nan)
@@ -72,7 +72,7 @@ def _nodes_seen(jobs: pd.DataFrame, placement: Placement) -> pd.DataFrame:
 
 def _in_rows(placement: Placement, names: list[str]) -> Placement:
     """Cut each span where its hosts stop being neighbours on the plan."""
-    row_of_host = pd.Index(names).get_indexer(placement.hosts)
+    row_of_host = pd.Index(names).get_indexer(pd.Index(placement.hosts))
     begins_run = np.append(True, np.diff(row_of_host) != 1)
     run_of_host, run_first = np.cumsum(begins_run) - 1, np.flatnonzero(begins_run)
     run_last = np.append(run_first[1:], len(row_of_host)) - 1
@@ -84,7 +84,8 @@ def _in_rows(placement: Placement, names: list[str]) -> Placement:
     return Placement(names, offsets, first.astype(np.int32), last.astype(np.int32))
 
 
-def _illustrative(jobs: pd.DataFrame, attempts: int, cpus_stated: float) -> FloorPlan:
+def illustrative_plan(jobs: pd.DataFrame, attempts: int, cpus_stated: float) -> FloorPlan:
+    """Where the data names no nodes, all of a cluster's attempts are packed onto CPUs. They are indexed by id."""
     start_ts, end_ts = floats(jobs["start_ts"]), floats(jobs["released_ts"])
     cpus = np.nan_to_num(floats(jobs["cpus"]), nan=1)
     pool = int(min(max(cpus_stated, Intervals.of(start_ts, end_ts, cpus).peak(), 1), _MOST_ILLUSTRATED_CPUS))

@@ -15,8 +15,8 @@ from .nodes import cpus_a_node
 
 IDLE, DOWN = 0, 255  # any other pixel is its class plus one
 MOST_BOXES = 2500
+WIDTH_PX = 1100
 
-_WIDTH_PX = 1100
 _HEIGHT_PX = 640
 _PX_FOR_SHARES = 4
 _WHOLE_NODE = 0.999
@@ -48,7 +48,7 @@ def _spans_in(jobs: pd.DataFrame, chosen: Ints, plan: FloorPlan, region: Region)
     return _Spans(chosen[owner[inside]], first[inside], stop[inside])
 
 
-def raster(jobs: pd.DataFrame, codes: Ints, plan: FloorPlan, region: Region) -> Ints:
+def raster(jobs: pd.DataFrame, codes: Ints, plan: FloorPlan, region: Region, width_px: int = WIDTH_PX) -> Ints:
     """Each pixel shows what ran at its moment on its part of a node, so areas are unbiased."""
     rows = region.stop_row - region.first_row
     px_a_row = _HEIGHT_PX // rows
@@ -59,29 +59,29 @@ def raster(jobs: pd.DataFrame, codes: Ints, plan: FloorPlan, region: Region) -> 
     depth = position % 1 if px_a_row >= _PX_FOR_SHARES else evenly_spread(height)
     depth_cpus = np.zeros(height) if plan.row_cpus is None else depth * plan.row_cpus[row_of_px]
 
-    left, right = (_columns(floats(jobs[c]), region.window) for c in ("start_ts", "released_ts"))
+    left, right = (_columns(floats(jobs[c]), region.window, width_px) for c in ("start_ts", "released_ts"))
     drawn = np.flatnonzero(right > left)
     # Earlier jobs take the top of a shared node. Sixteen bits sort in one pass.
     drawn = drawn[np.argsort(left[drawn].astype(np.int16), kind="stable")]
     boxes = np.column_stack([jobs.index[drawn], left[drawn], right[drawn], codes[drawn] + 1]).astype(np.int32)
     first_px = np.searchsorted(row_of_px, np.arange(plan.rows + 1))
     spans = plan.placement.offsets, plan.placement.first, plan.placement.last
-    return _paint(boxes, cpus_a_node(jobs)[drawn], *spans, first_px, depth_cpus)
+    return _paint(boxes, cpus_a_node(jobs)[drawn], *spans, first_px, depth_cpus, width_px)
 
 
-def _columns(moments_ts: Floats, window: Period) -> Floats:
+def _columns(moments_ts: Floats, window: Period, width_px: int = WIDTH_PX) -> Floats:
     """The first column whose middle is not before each moment."""
-    at = (moments_ts - window.start_ts) * (_WIDTH_PX / window.length_s)
-    return np.asarray(np.clip(np.ceil(at - 0.5), 0, _WIDTH_PX))
+    at = (moments_ts - window.start_ts) * (width_px / window.length_s)
+    return np.asarray(np.clip(np.ceil(at - 0.5), 0, width_px))
 
 
 @compiled
 def _paint(
-    boxes: Ints, cpus: Floats, offsets: Ints, first: Ints, last: Ints, first_px: Ints, depth_cpus: Floats
+    boxes: Ints, cpus: Floats, offsets: Ints, first: Ints, last: Ints, first_px: Ints, depth_cpus: Floats, width_px: int
 ) -> Ints:
     """A box has an attempt, its first column, the one after its last, and its colour."""
-    pixels = np.zeros((_WIDTH_PX, len(depth_cpus)), np.uint8)
-    filled_cpus = np.zeros((_WIDTH_PX, len(depth_cpus)), np.float32)
+    pixels = np.zeros((width_px, len(depth_cpus)), np.uint8)
+    filled_cpus = np.zeros((width_px, len(depth_cpus)), np.float32)
     for box in range(len(boxes)):
         for span in range(offsets[boxes[box, 0]], offsets[boxes[box, 0] + 1]):
             for y in range(first_px[first[span]], first_px[last[span] + 1]):
@@ -95,9 +95,9 @@ def _paint(
 def mark_downtime(pixels: Ints, downtime: pd.DataFrame, plan: FloorPlan, region: Region) -> None:
     """Set the idle pixels of nodes that were out of service to DOWN."""
     px_a_row = len(pixels) / (region.stop_row - region.first_row)
-    row = pd.Index(plan.placement.hosts).get_indexer(downtime["node"])
+    row = pd.Index(plan.placement.hosts).get_indexer(pd.Index(downtime["node"]))
     left = _columns(floats(downtime["start_ts"]), region.window)
-    right = np.nan_to_num(_columns(floats(downtime["end_ts"]), region.window), nan=_WIDTH_PX)
+    right = np.nan_to_num(_columns(floats(downtime["end_ts"]), region.window), nan=WIDTH_PX)
     for at in np.flatnonzero((row >= region.first_row) & (row < region.stop_row) & (right > left)):
         top, bottom = (round((row[at] - region.first_row + n) * px_a_row) for n in (0, 1))
         area = pixels[top:bottom, int(left[at]) : int(right[at])]
@@ -113,18 +113,18 @@ def boxes(jobs: pd.DataFrame, plan: FloorPlan, region: Region) -> pd.DataFrame |
     spans = _spans_in(jobs, ran, plan, region)
     if len(spans.job) > MOST_BOXES:
         return None
-    found = pd.DataFrame({"job": spans.job, "top": spans.first, "bottom": spans.stop})
+    whole = pd.DataFrame({"job": spans.job, "top": spans.first, "bottom": spans.stop})
     if plan.row_cpus is None:
-        return found
+        return whole
     span, row = unroll(spans.first, spans.stop)
     job = spans.job[span]
     share = np.minimum(cpus_a_node(jobs)[job] / plan.row_cpus[row], 1)
-    shared = np.bincount(span, share < _WHOLE_NODE, len(found)) > 0
-    if len(found) + (in_part := shared[span]).sum() - shared.sum() > MOST_BOXES:
+    shared = np.bincount(span, share < _WHOLE_NODE, len(whole)) > 0
+    if len(whole) + (in_part := shared[span]).sum() - shared.sum() > MOST_BOXES:
         return None
     stays = zip(job[in_part], row[in_part], share[in_part], strict=True)
     lanes = _lanes([(j, r, s, start_ts[j], end_ts[j]) for j, r, s in stays])
-    return pd.concat([found[~shared], pd.DataFrame(lanes, columns=found.columns)]).astype(
+    return pd.concat([whole[~shared], pd.DataFrame(lanes, columns=whole.columns)]).astype(
         {"job": int, "top": float, "bottom": float}
     )
 
@@ -140,6 +140,6 @@ def _lanes(stays: list[tuple[int, int, float, float, float]]) -> list[tuple[int,
         taken = np.sort(order[: max(1, int(share * parts + 1e-6))])
         free_from_ts[row][taken] = end_ts
         for _, run in groupby(enumerate(taken.tolist()), key=lambda pair: pair[1] - pair[0]):
-            own = [part for _, part in run]
-            lanes.append((job, row + own[0] / parts, row + (own[-1] + 1) / parts))
+            adjacent = [part for _, part in run]
+            lanes.append((job, row + adjacent[0] / parts, row + (adjacent[-1] + 1) / parts))
     return lanes

@@ -7,15 +7,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Floats, Ints, codes_of, floats
+from ...jobs.arrays import Bools, Floats, Ints, codes_of, counts_of, floats
 from ...jobs.clock import DAY_S, HOUR_S
-from ...jobs.outcomes import ENDED, LOST, OUTCOMES, UNSUCCESSFUL, among, ran_and_ended, reached_limit
+from ...jobs.outcomes import ENDED, OUTCOMES, UNSUCCESSFUL, among, ran_and_ended
 from ...jobs.periods import Period
 from ...jobs.units import ratio
 
 Weight = Literal["jobs", "elapsed", "cpu"]
 WEIGHT_LABELS: dict[Weight, str] = {"jobs": "Jobs", "elapsed": "Elapsed time", "cpu": "CPU time"}
-FATE_COLUMNS = ("outcome", "is_last", "started", "used_s", "cpus")
+FATE_KEYS = ("outcome", "is_last", "started")  # what the cells here are keyed by, at least
+WEIGHT_SUMS = ("used_s", "cpu_s")
 
 _BURST_GAP_S = HOUR_S
 _FEWEST_IN_A_BURST = 20
@@ -37,11 +38,12 @@ class Burst:
 
 
 def weights_of(jobs: pd.DataFrame, weight: Weight) -> Floats:
-    """Each job's weight: 1, its hours, or its CPU hours."""
+    """Each row's attempts, hours or CPU hours."""
     if weight == "jobs":
-        return np.ones(len(jobs))
-    hours = floats(jobs["used_s"]) / HOUR_S
-    return np.nan_to_num(hours if weight == "elapsed" else hours * floats(jobs["cpus"]))
+        return counts_of(jobs)
+    if weight == "cpu" and "cpu_s" not in jobs:
+        jobs = jobs.assign(cpu_s=floats(jobs["used_s"]) * floats(jobs["cpus"]))
+    return np.nan_to_num(floats(jobs["used_s" if weight == "elapsed" else "cpu_s"])) / HOUR_S
 
 
 def tally(jobs: pd.DataFrame, weights: Floats, codes: Ints, classes: int) -> pd.DataFrame:
@@ -64,13 +66,7 @@ def rates(ended: pd.DataFrame) -> pd.Series:
 
 def success_rate(jobs: pd.DataFrame) -> float:
     """Completed jobs over jobs that started and have ended."""
-    counted = ran_and_ended(jobs)
-    return ratio((counted & among(jobs["outcome"], ["completed"])).sum(), counted.sum())
-
-
-def lost_cpu_hours(jobs: pd.DataFrame) -> Floats:
-    """Each attempt's CPU hours if it did not complete, else 0."""
-    return weights_of(jobs, "cpu") * among(jobs["outcome"], LOST)
+    return float(rates(ended_tally(jobs, "jobs")).iloc[0])
 
 
 def calendar_edges_ts(window: Period, zone: ZoneInfo, unit: str) -> Floats:
@@ -79,7 +75,7 @@ def calendar_edges_ts(window: Period, zone: ZoneInfo, unit: str) -> Floats:
     code = {"hour": "h", "day": "D", "week": "W", "month": "M"}[unit]
     starts = pd.period_range(first, last, freq=code).to_timestamp()
     starts = starts.tz_localize(zone, ambiguous=np.ones(len(starts), bool), nonexistent="shift_forward")
-    inner_ts = starts.as_unit("s").asi8[1:]
+    inner_ts = starts.as_unit("s").astype(np.int64).to_numpy()[1:]
     return np.unique(np.concatenate([window, inner_ts[inner_ts < window.end_ts]])).astype(float)
 
 
@@ -104,29 +100,33 @@ def monthly_rates(jobs: pd.DataFrame, window: Period, zone: ZoneInfo) -> pd.Seri
     return rates(months[ENDED])[is_long & (months[ENDED].sum(axis=1) >= _FEWEST_IN_A_MONTH)]
 
 
-def bursts(jobs: pd.DataFrame, most: int = 3) -> list[Burst]:
-    """The bursts that move the success rate by a percentage point or more, largest first."""
-    counted = ran_and_ended(jobs)
-    completed = (counted & among(jobs["outcome"], ["completed"])).sum()
-    bad = np.flatnonzero(counted & among(jobs["outcome"], UNSUCCESSFUL) & jobs["end_ts"].notna())
-    user, end_ts = codes_of(jobs["user"])[bad], floats(jobs["end_ts"])[bad]
-    order = np.argsort(user * 2.0**34 + end_ts)
-    bad, user, end_ts = bad[order], user[order], end_ts[order]
+def smallest_burst(ended_jobs: float) -> float:
+    """No fewer failures could move the rate enough, even if all other jobs completed."""
+    return max(_FEWEST_IN_A_BURST, ended_jobs * _BURST_MOVES_RATE_BY / (1 + _BURST_MOVES_RATE_BY) - 1)
+
+
+def bursts(jobs: pd.DataFrame, most: int = 3, totals: pd.DataFrame | None = None) -> list[Burst]:
+    """The bursts that move the success rate by a percentage point or more, largest first.
+
+    If the single jobs are only those of some users, `totals` has the cells of all, with an `end_ts` or none.
+    """
+    totals = jobs if totals is None else totals
+    ended = ended_tally(totals, "jobs").iloc[0]
+    all_bad = counts_of(totals) @ _ended_badly(totals)
+    bad = jobs[_ended_badly(jobs)].sort_values(["user", "end_ts"])
+    user, end_ts = codes_of(bad["user"]), floats(bad["end_ts"])
     firsts = np.flatnonzero(np.append(True, (np.diff(user) != 0) | (np.diff(end_ts) > _BURST_GAP_S)))
     sizes = np.diff(np.append(firsts, len(bad)))
-    found = []
-    for run in np.argsort(-sizes)[:most]:
+    largest = []
+    for run in np.argsort(-sizes, kind="stable")[:most]:
         first, size = firsts[run], int(sizes[run])
-        rate_without = ratio(completed, counted.sum() - size)
-        if size >= _FEWEST_IN_A_BURST and rate_without - ratio(completed, counted.sum()) >= _BURST_MOVES_RATE_BY:
-            outcomes = np.bincount(codes_of(jobs["outcome"])[bad[first : first + size]])
+        rate_without = ratio(ended["completed"], ended.sum() - size)
+        if size >= _FEWEST_IN_A_BURST and rate_without - success_rate(totals) >= _BURST_MOVES_RATE_BY:
+            outcome = OUTCOMES[np.bincount(codes_of(bad["outcome"])[first : first + size]).argmax()]
             period = Period(end_ts[first], end_ts[first + size - 1] + 1)
-            name = str(jobs["user"].cat.categories[user[first]])
-            found.append(Burst(name, period, size, OUTCOMES[outcomes.argmax()], size / len(bad), rate_without))
-    return found
+            largest.append(Burst(bad["user"].iloc[first], period, size, outcome, size / all_bad, rate_without))
+    return largest
 
 
-def filled_limit(jobs: pd.DataFrame) -> pd.Series:
-    """Completed jobs that stopped just before their limit, so they probably checkpoint."""
-    at_limit = reached_limit(floats(jobs["used_s"]), floats(jobs["limit_s"]))
-    return pd.Series(at_limit & among(jobs["outcome"], ["completed"]), jobs.index)
+def _ended_badly(jobs: pd.DataFrame) -> Bools:
+    return np.asarray(ran_and_ended(jobs) & among(jobs["outcome"], UNSUCCESSFUL) & jobs["end_ts"].notna())

@@ -6,20 +6,19 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Floats, Ints, floats
+from ...jobs.arrays import Floats, Ints, counts_of, floats, quantiles
 from ...jobs.clock import DAY_S, HOUR_S, MINUTE_S
-from ...jobs.outcomes import ran_and_ended
-from ...jobs.steps import is_plausible_cpu_time
+from ...jobs.steps import EFFICIENCY_STEPS
 from ...jobs.units import ratio, say_duration
 
-REQUEST_COLUMNS = ("outcome", "is_last", "started", "used_s", "limit_s")
-EFFICIENCY_COLUMNS = (*REQUEST_COLUMNS, "cpus", "cpu_used_s", "req_mem_mb", "peak_mem_mb")
 BAND_EDGES_S = (0, 10 * MINUTE_S, HOUR_S, 6 * HOUR_S, DAY_S, np.inf)
-EFFICIENCY_STEP = 0.05
+EFFICIENCY_STEP = 1 / EFFICIENCY_STEPS
+EFFICIENCY_KEYS = ("cpu_step", "memory_step", "has_cpu_time")
+EFFICIENCY_SUMS = ("cpu_s", "cpu_busy_s", "memory_s", "memory_busy_s")
+CELLS_A_DECADE = 6
+SMALL_SHARE = 0.1
 
-_CELLS_A_DECADE = 6
 _DECADES = 8
-_SHORTEST_MEASURED_S = MINUTE_S
 
 
 @dataclass(frozen=True)
@@ -47,34 +46,33 @@ class Efficiency:
     by_class: Floats
 
 
-def limit_use(jobs: pd.DataFrame) -> LimitUse:
-    ended = ran_and_ended(jobs) & jobs["used_s"].notna().to_numpy()
-    limited = ended & jobs["limit_s"].notna().to_numpy()
-    used_s, limit_s = jobs["used_s"].to_numpy()[limited], jobs["limit_s"].to_numpy()[limited]
-    cells = _CELLS_A_DECADE * _DECADES
+def limit_use(ended: pd.DataFrame, median_share_used: float) -> LimitUse:
+    """From cells of ended jobs. A cell has one `limit_s`, and its `used_s` falls where those of all its jobs do."""
+    limited, cells = ended.dropna(subset="limit_s"), CELLS_A_DECADE * _DECADES
+    used_s, limit_s, counts = floats(limited["used_s"]), floats(limited["limit_s"]), counts_of(limited)
     down, across = (
-        np.minimum(np.log10(np.maximum(s, 1)) * _CELLS_A_DECADE, cells - 1).astype(int) for s in (used_s, limit_s)
+        np.minimum(np.log10(np.maximum(s, 1)) * CELLS_A_DECADE, cells - 1).astype(int) for s in (used_s, limit_s)
     )
-    share = used_s / limit_s
     return LimitUse(
-        jobs=len(share),
-        without_limit=int(ended.sum()) - len(share),
-        median_share_used=float(np.median(share)) if len(share) else np.nan,
-        share_under_a_tenth=ratio((share < 0.1).sum(), len(share)),
-        edges_s=10 ** (np.arange(cells + 1) / _CELLS_A_DECADE),
-        density=np.bincount(down * cells + across, minlength=cells**2).reshape(cells, cells),
-        bands=_bands(used_s, limit_s),
+        jobs=int(counts.sum()),
+        without_limit=int(counts_of(ended).sum() - counts.sum()),
+        median_share_used=median_share_used,
+        share_under_a_tenth=ratio(counts[used_s / limit_s < SMALL_SHARE].sum(), counts.sum()),
+        edges_s=10 ** (np.arange(cells + 1) / CELLS_A_DECADE),
+        density=np.bincount(down * cells + across, counts, cells**2).reshape(cells, cells).astype(int),
+        bands=_bands(limited),
     )
 
 
-def _bands(used_s: Floats, limit_s: Floats) -> pd.DataFrame:
+def _bands(limited: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for shortest_s, longest_s in pairwise(BAND_EDGES_S):
-        own_s = limit_s.compress((used_s >= shortest_s) & (used_s < longest_s))
-        if len(own_s):
-            asked = {edge_s: np.mean(own_s > edge_s) for edge_s in BAND_EDGES_S[2:-1]}
-            row = {"ran": _band_label(shortest_s, longest_s), "jobs": len(own_s)}
-            row |= {"min_run_s": shortest_s, "max_run_s": longest_s, "median_limit_s": float(np.median(own_s))}
+        band = limited[limited["used_s"].between(shortest_s, longest_s, "left")]
+        if len(counts := counts_of(band)):
+            row = {"ran": _band_label(shortest_s, longest_s), "jobs": int(counts.sum())}
+            row |= {"min_run_s": shortest_s, "max_run_s": longest_s}
+            row["median_limit_s"] = quantiles(band, "limit_s", [0.5])[0]
+            asked = {edge_s: np.average(band["limit_s"] > edge_s, weights=counts) for edge_s in BAND_EDGES_S[2:-1]}
             rows.append(row | {f"asked_over_{s // HOUR_S}_h": share for s, share in asked.items()})
     return pd.DataFrame(rows)
 
@@ -87,38 +85,22 @@ def _band_label(shortest_s: float, longest_s: float) -> str:
     return f"{say_duration(shortest_s)} to {say_duration(longest_s)}"
 
 
-def cpu_efficiency(jobs: pd.DataFrame) -> Floats:
-    """Each attempt's CPU time over its allocated CPU time; NaN unless the counter is plausible."""
-    used_s, cpus, cpu_s = (floats(jobs[name]) for name in ("used_s", "cpus", "cpu_used_s"))
-    plausible = is_plausible_cpu_time(cpu_s, cpus, used_s) & (used_s > 0)
-    return np.asarray(cpu_s / np.where(plausible, cpus * used_s, np.nan))
-
-
-def memory_efficiency(jobs: pd.DataFrame) -> Floats:
-    """Each attempt's peak memory over its request."""
-    return floats(jobs["peak_mem_mb"]) / floats(jobs["req_mem_mb"])
-
-
-def efficiencies(jobs: pd.DataFrame, codes: Ints, classes: int) -> dict[str, Efficiency]:
-    """For "cpu" and for "memory". Shorter jobs end before Slurm has sampled them."""
-    used_s = floats(jobs["used_s"])
-    counted = ran_and_ended(jobs) & (used_s >= _SHORTEST_MEASURED_S)
-    found = {}
-    for name, share, size, reading in (
-        ("cpu", cpu_efficiency(jobs), "cpus", "cpu_used_s"),
-        ("memory", memory_efficiency(jobs), "req_mem_mb", None),
-    ):
-        own = np.flatnonzero(counted & ~np.isnan(share))
-        allocated = floats(jobs[size])[own] * used_s[own]
-        used, given = (np.bincount(codes[own], w, classes) for w in (allocated * share[own], allocated))
-        absurd = int((counted & jobs[reading].notna()).sum()) - len(own) if reading else 0
-        steps = round(1 / EFFICIENCY_STEP)
-        found[name] = Efficiency(
-            measured=len(own),
-            not_measured=int(counted.sum()) - len(own) - absurd,
+def efficiencies(cells: pd.DataFrame, codes: Ints, classes: int) -> dict[str, Efficiency]:
+    """For "cpu" and for "memory", from the EFFICIENCY_KEYS and EFFICIENCY_SUMS of the jobs that Slurm sampled."""
+    counts, by_resource = counts_of(cells), {}
+    for name in ("cpu", "memory"):
+        step = floats(cells[f"{name}_step"])
+        known = ~np.isnan(step)
+        used, given = (
+            np.bincount(codes[known], floats(cells[f"{name}_{what}"])[known], classes) for what in ("busy_s", "s")
+        )
+        absurd = int(counts[~known & cells["has_cpu_time"]].sum()) if name == "cpu" else 0
+        by_resource[name] = Efficiency(
+            measured=int(counts[known].sum()),
+            not_measured=int(counts[~known].sum()) - absurd,
             implausible=absurd,
             overall=ratio(used.sum(), given.sum()),
-            histogram=np.bincount(np.minimum(share[own] * steps, steps - 1).astype(int), minlength=steps),
+            histogram=np.bincount(step[known].astype(int), counts[known], EFFICIENCY_STEPS).astype(int),
             by_class=used / np.where(given > 0, given, np.nan),
         )
-    return found
+    return by_resource

@@ -3,6 +3,7 @@
 All of it follows from counts of each fate at each time, which is fast on any number of jobs.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,13 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ...jobs.arrays import Bools, Floats, Ints, codes_of, floats
-from ...jobs.outcomes import ENDED, OUTCOMES, OWN_END, among
+from ...jobs.arrays import Bools, Floats, Ints, codes_of, counts_of, floats
+from ...jobs.outcomes import ENDED, OUTCOMES, OWN_END
 
 Question = Literal["machine", "success"]
 QUESTION_LABELS: dict[Question, str] = {"machine": "Time on the machine", "success": "Time to success"}
 EVENTS: dict[Question, list[str]] = {"machine": OWN_END, "success": ["completed"]}
-SURVIVAL_COLUMNS = ("outcome", "is_last", "started", "used_s")
 EXACT_UP_TO_JOBS = 30_000
 
 _Z_95 = 1.959963984540054
@@ -63,31 +63,19 @@ class Survival:
     rounded: bool  # times were rounded up to three digits
 
 
-def observed(jobs: pd.DataFrame) -> Bools:
-    """The rows that survival is about: last attempts that started, ended or not."""
-    known = among(jobs["outcome"], [*ENDED, "running"]) & jobs["used_s"].notna()
-    return np.asarray(jobs["is_last"] & jobs["started"] & known)
-
-
 def survival_by_class(jobs: pd.DataFrame, codes: Ints, classes: int, question: Question) -> Survival:
-    """Curves for observed jobs, of which every class must have some."""
-    times_s, rounded = floats(jobs["used_s"]), len(jobs) > EXACT_UP_TO_JOBS
+    """Curves for last attempts that started, ended or not. Every class must have some."""
+    times_s, rounded = floats(jobs["used_s"]), bool(counts_of(jobs).sum() > EXACT_UP_TO_JOBS)
     at, grid_s = pd.factorize(_three_digits(times_s) if rounded else times_s, sort=True)
     cells = (codes.astype(np.int64) * len(OUTCOMES) + codes_of(jobs["outcome"])) * len(grid_s) + at
     shape = (classes, len(OUTCOMES), len(grid_s))
-    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape).astype(float)
-    is_event = np.isin(OUTCOMES, EVENTS[question])
-
-    def curve(own_counts: Floats, rows: Bools | None) -> Curve:
-        sample = None
-        if not rounded:
-            rows = np.ones(len(jobs), bool) if rows is None else rows
-            sample = among(jobs["outcome"], EVENTS[question])[rows], times_s[rows]
-        return _curve(grid_s, own_counts, is_event, sample)
-
+    counts, is_event = (
+        np.bincount(cells, counts_of(jobs), math.prod(shape)).reshape(shape),
+        np.isin(OUTCOMES, EVENTS[question]),
+    )
     return Survival(
-        curves=[curve(counts[c], None if rounded else codes == c) for c in range(classes)],
-        overall=curve(counts.sum(axis=0), None),
+        curves=[_curve(grid_s, of_class, is_event) for of_class in counts],
+        overall=_curve(grid_s, counts.sum(axis=0), is_event),
         log_rank=log_rank(counts[:, is_event].sum(axis=1), _at_risk(counts.sum(axis=1))),
         rounded=rounded,
     )
@@ -102,16 +90,11 @@ def _at_risk(leaving: Floats) -> Floats:
     return np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1]
 
 
-def _curve(grid_s: Floats, counts: Floats, is_event: Bools, sample: tuple[Bools, Floats] | None) -> Curve:
+def _curve(grid_s: Floats, counts: Floats, is_event: Bools) -> Curve:
     seen = counts.any(axis=0)
     counts = counts[:, seen]
     at_risk, events = _at_risk(counts.sum(axis=0)), counts[is_event].sum(axis=0)
-    if sample is None or not events.any():
-        survival, lower, upper = kaplan_meier(events, at_risk)
-    else:
-        from sksurv.nonparametric import kaplan_meier_estimator
-
-        _, survival, (lower, upper) = kaplan_meier_estimator(*sample, conf_type="log-log")
+    survival, lower, upper = kaplan_meier(events, at_risk)
     fates = {outcome: counts[OUTCOMES.index(outcome)] / at_risk for outcome in ENDED}
     still_there = np.append(1, np.cumprod(1 - np.sum(list(fates.values()), axis=0))[:-1])
     incidence = {outcome: np.cumsum(still_there * hazard) for outcome, hazard in fates.items()}

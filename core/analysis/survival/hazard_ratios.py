@@ -27,9 +27,14 @@ class HazardRatios:
     by_user: bool  # the intervals allow for one user's jobs being alike
 
 
+def cox_sample(jobs: int) -> Ints:
+    """The positions of the jobs that the model is fitted on."""
+    return np.random.default_rng(0).permutation(jobs)[:COX_SAMPLE_JOBS]
+
+
 def hazard_ratios(jobs: pd.DataFrame, classes: Classes, question: Question) -> HazardRatios | None:
     """Each class against the largest, with size and limit. None if there is too little to fit."""
-    rows = np.random.default_rng(0).permutation(len(jobs))[:COX_SAMPLE_JOBS]
+    rows = cox_sample(len(jobs))
     event = among(jobs["outcome"], EVENTS[question])
     events = np.bincount(classes.codes[rows], event[rows], len(classes.labels))
     rows = rows[events[classes.codes[rows]] >= _FEWEST_EVENTS]
@@ -52,7 +57,7 @@ def hazard_ratios(jobs: pd.DataFrame, classes: Classes, question: Question) -> H
     design, times_s = np.column_stack(list(terms.values())), floats(jobs["used_s"])[rows]
     coefficients, errors = cox(design, event[rows], times_s, users if by_user else None)
     bounds = {"lower": coefficients - 1.96 * errors, "upper": coefficients + 1.96 * errors}
-    table = np.exp(pd.DataFrame({"ratio": coefficients, **bounds}).clip(-20, 20))
+    table = pd.DataFrame({"ratio": coefficients, **bounds}).clip(-20, 20).apply(np.exp)
     table.insert(0, "term", list(terms))
     return HazardRatios(table, classes.labels[reference], len(rows), len(jobs), by_user)
 

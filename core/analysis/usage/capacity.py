@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import floats
+from ...jobs.arrays import Ints, codes_of, floats
 from ...jobs.machine import Machine, Resource
 from .intervals import Intervals
 
@@ -63,6 +63,21 @@ def sharing_nodes(nodes: pd.DataFrame) -> list[tuple[str, ...]]:
         names = set(listed.split(","))
         groups = [g for g in groups if not g & names] + [names.union(*(g for g in groups if g & names))]
     return [tuple(sorted(group)) for group in groups]
+
+
+def pools_among(nodes: pd.DataFrame, chosen: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """The chosen partitions, or all, in groups that share no node. If they cannot be parted, they are one group."""
+    groups = [tuple(name for name in group if name in (chosen or group)) for group in sharing_nodes(nodes)]
+    return pools if len(pools := [group for group in groups if group]) > 1 else [chosen]
+
+
+def pool_codes(pools: list[tuple[str, ...]], partition: pd.Series) -> Ints:
+    """Each job's pool. Where there are several, a job of none of them is past the last."""
+    pool_of = {name: number for number, names in enumerate(pools) for name in names}
+    otherwise = len(pools) if len(pools) > 1 else 0
+    # A waiting job can name several partitions.
+    numbers = [pool_of.get(name.partition(",")[0], otherwise) for name in partition.cat.categories]
+    return np.array(numbers, np.int16)[codes_of(partition)]
 
 
 def down(machine: Machine, resource: Resource, partitions: tuple[str, ...], node_size: float) -> Intervals:

@@ -9,7 +9,7 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import floats, weighted_median
+from ...jobs.arrays import floats
 from ...jobs.clock import DAY_S, HOUR_S
 from ...jobs.outcomes import UNFINISHED_STATES
 from ...jobs.periods import Period, outside, union, within
@@ -72,16 +72,8 @@ class CoverageEstimate:
         return basis, outside(silences if is_busy else [], whole)
 
 
-def covered_periods(recorded: pd.DataFrame, jobs: pd.DataFrame) -> list[Period]:
-    """One cluster's coverage, from its recorded periods and its jobs."""
-    used_s = np.nan_to_num(floats(jobs["used_s"]))
-    work_s = used_s * np.nan_to_num(floats(jobs["cpus"]), nan=1)
-    first_ts = np.fmin.reduce(floats(jobs["arrived_ts"]), initial=np.inf)
-    return coverage_from(recorded, first_ts, lambda: weighted_median(used_s, work_s))
-
-
 def coverage_from(recorded: pd.DataFrame, first_ts: float, typical_runtime_s: Callable[[], float]) -> list[Period]:
-    """Likewise from the cluster's first job, and the runtime below which half of its CPU time was used."""
+    """One cluster's coverage, from its recorded periods, its first job, and the runtime that halves its CPU time."""
 
     def of(*bases: Basis) -> list[Period]:
         rows = recorded[recorded["basis"].isin(bases)]

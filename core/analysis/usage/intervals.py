@@ -1,16 +1,16 @@
 """Amounts that come and go, such as CPUs in use or jobs waiting, summed over time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Bools, Floats, Ints, compiled, floats
+from ...jobs.arrays import Bools, Floats, Ints, floats
 from ...jobs.clock import DAY_S, HOUR_S, MINUTE_S, WEEK_S
 from ...jobs.periods import Period, levels, seconds_up_to
 
-_STEPS_S = [1, 5, 15, *(m * MINUTE_S for m in (1, 5, 15, 30))]
-_STEPS_S += [*(h * HOUR_S for h in (1, 2, 3, 6, 12)), DAY_S, 2 * DAY_S, WEEK_S, 4 * WEEK_S]
+ROUND_STEPS_S = [1, 5, 15, *(m * MINUTE_S for m in (1, 5, 15, 30))]
+ROUND_STEPS_S += [*(h * HOUR_S for h in (1, 2, 3, 6, 12)), DAY_S, 2 * DAY_S, WEEK_S, 4 * WEEK_S]
 
 HELD_COLUMNS = ("start_ts", "released_ts", "used_s")
 QUEUE_COLUMNS = ("submit_ts", "eligible_ts", "start_ts", "left_ts", "started", "cpus")
@@ -33,6 +33,13 @@ class Intervals:
 
     def where(self, kept: Bools) -> "Intervals":
         return Intervals(self.row[kept], self.start_ts[kept], self.end_ts[kept], self.amount[kept])
+
+    def in_classes(self, codes: Ints) -> "Intervals":
+        """With each row's class in place of the row."""
+        return replace(self, row=codes[self.row])
+
+    def __add__(self, other: "Intervals") -> "Intervals":
+        return Intervals(*map(np.append, vars(self).values(), vars(other).values()))
 
     def seconds_in(self, periods: list[Period]) -> Floats:
         """Each stay's amount times the time that it spent in the periods."""
@@ -61,7 +68,7 @@ class Grid:
     @classmethod
     def over(cls, window: Period, most_bins: int) -> "Grid":
         """With bins of about a round length."""
-        step_s = next((s for s in _STEPS_S if window.length_s / s <= most_bins), _STEPS_S[-1])
+        step_s = next((s for s in ROUND_STEPS_S if window.length_s / s <= most_bins), ROUND_STEPS_S[-1])
         bins = max(1, round(window.length_s / step_s))
         return cls(window.start_ts, window.length_s / bins, bins)
 
@@ -75,26 +82,19 @@ class Grid:
 
     def mean_by_class(self, stays: Intervals, codes: Ints | None, classes: int) -> Floats:
         """The average amount in each class and bin. `codes` has a class for each table row."""
-        own = np.zeros(len(stays.row), np.int16) if codes is None else codes[stays.row].astype(np.int16)
-        whole, part = np.zeros((2, classes, self.bins + 1))
-        _add_changes(whole, part, own, stays.start_ts, stays.amount, 1.0, float(self.start_ts), float(self.step_s))
-        _add_changes(whole, part, own, stays.end_ts, stays.amount, -1.0, float(self.start_ts), float(self.step_s))
-        return np.asarray(np.maximum((whole.cumsum(axis=1) - part)[:, :-1].round(6), 0))
+        first = 0 if codes is None else codes[stays.row].astype(np.int64) * (self.bins + 1)
+        means, cells = np.zeros((classes, self.bins + 1)), classes * (self.bins + 1)
+        # A change counts from its bin on, less the part of that bin that came before it.
+        for at_ts, change in ((stays.start_ts, stays.amount), (stays.end_ts, -stays.amount)):
+            at = np.clip((at_ts - self.start_ts) / self.step_s, 0, self.bins)
+            bins = at.astype(np.int64)
+            means += np.bincount(first + bins, change, cells).reshape(means.shape).cumsum(axis=1)
+            means -= np.bincount(first + bins, change * (at - bins), cells).reshape(means.shape)
+        return np.asarray(np.maximum(means[:, :-1].round(6), 0))
 
     def share_in(self, periods: list[Period]) -> Floats:
         """How much of each bin lies in the periods."""
         return np.diff(seconds_up_to(periods, self.edges_ts)) / self.step_s
-
-
-@compiled
-def _add_changes(
-    whole: Floats, part: Floats, codes: Ints, at_ts: Floats, amount: Floats, sign: float, from_ts: float, step_s: float
-) -> None:
-    """A change counts from its bin on (`whole`), less the `part` of that bin that came before it."""
-    for i in range(len(at_ts)):
-        at = min(max((at_ts[i] - from_ts) / step_s, 0), whole.shape[1] - 1)
-        whole[codes[i], int(at)] += sign * amount[i]
-        part[codes[i], int(at)] += sign * amount[i] * (at - int(at))
 
 
 def held(jobs: pd.DataFrame, amount: Floats) -> Intervals:

@@ -11,6 +11,7 @@ from ...analysis.outcomes.rates import weights_of
 from ...errors import InputError
 from ...jobs.arrays import codes_of
 from ...jobs.domains import RULE_FIELDS, UNCERTAIN, DomainRule, first_matching_rule
+from ...jobs.filters import JobFilter
 from ...readers.domain_rules import read_rules
 from ...runtime.cache import cached
 from ...runtime.centre import Centre
@@ -29,17 +30,17 @@ def rules(centre: Centre, viewer: Viewer) -> tuple[DomainRule, ...]:
 
 def checked(rows: Iterable[Sequence[str]]) -> tuple[DomainRule, ...]:
     """Rules from rows of field, pattern and domain. Empty rows are left out."""
-    found = []
+    valid_rules = []
     for number, row in enumerate(rows, 1):
         field, pattern, domain = (cell.strip().replace("\0", "") for cell in row)
         if not (pattern or domain):
             continue
         if field.lower() not in RULE_FIELDS or not pattern or not domain:
             raise InputError(f"Rule {number} needs a field ({', '.join(RULE_FIELDS)}), a pattern and a domain.")
-        found.append(DomainRule(field.lower(), pattern, domain))
-    if len(found) > MAX_RULES:
+        valid_rules.append(DomainRule(field.lower(), pattern, domain))
+    if len(valid_rules) > MAX_RULES:
         raise InputError(f"There are more than {MAX_RULES:,} rules. Join some with * in their pattern.")
-    return tuple(found)
+    return tuple(valid_rules)
 
 
 def save_rules(centre: Centre, viewer: Viewer, new_rules: Sequence[DomainRule]) -> None:
@@ -52,27 +53,30 @@ def save_rules(centre: Centre, viewer: Viewer, new_rules: Sequence[DomainRule]) 
 def rules_in_files(centre: Centre, viewer: Viewer, paths: Sequence[Path], level: int = 1) -> tuple[DomainRule, ...]:
     """The rules of a CSV file, or of Open XDMoD's two hierarchy files, folded to `level`."""
     viewer.require(Role.ADMIN)
-    jobs = centre.data(viewer).jobs
-    known = {field: set(jobs[field].cat.categories.str.lower()) for field in ("group", "account", "user")}
+    data = centre.data(viewer)
+    known = {field: set(map(str.lower, data.categories(field))) for field in ("group", "account", "user")}
     return checked(read_rules(paths, known, level))
 
 
 @cached
 def preview(centre: Centre, viewer: Viewer, draft: tuple[DomainRule, ...]) -> pd.DataFrame:
     """What each rule would catch, and in a last row what none would."""
-    jobs = centre.data(viewer).jobs
+    data = centre.data(viewer)
+    fallback = data.informative_class()
+    keys = [*sorted({fallback, *(rule.field for rule in draft)}), "is_last", "is_visible"]
+    jobs = data.rollup(JobFilter(), keys, ["cpu_s", "first_attempt_id"]).sort_values("first_attempt_id")
     rule_of_job, cpu_hours = first_matching_rule(jobs, draft), weights_of(jobs, "cpu")
-    fallback = centre.data(viewer).informative_class()
     table = pd.DataFrame([*draft, (fallback, "", UNCERTAIN)], columns=list(DomainRule._fields))
-    table["jobs"] = np.bincount(rule_of_job, jobs["is_last"], len(table)).astype(int)
+    table["jobs"] = np.bincount(rule_of_job, jobs["is_last"] * jobs["attempts"], len(table)).astype(int)
     table["cpu_share"] = np.bincount(rule_of_job, cpu_hours, len(table)) / (cpu_hours.sum() or np.nan)
     table["matches"] = ""
-    for field, own in table.groupby("field"):
+    for field, of_field in table.groupby("field"):
         values = jobs[field].cat.categories
-        pairs = pd.Series(rule_of_job.astype(np.int64) * (len(values) + 1) + codes_of(jobs[field]) + 1)
-        rule, value = np.divmod(pairs.value_counts().index.to_numpy(), len(values) + 1)
+        pairs = rule_of_job.astype(np.int64) * (len(values) + 1) + codes_of(jobs[field]) + 1
+        commonest = jobs.groupby(pairs, sort=False)["attempts"].sum().sort_values(ascending=False, kind="stable")
+        rule, value = np.divmod(commonest.index.to_numpy(), len(values) + 1)
         named = pd.Series(np.append("no name", values)[value], rule)
-        table.loc[own.index, "matches"] = named[named.index.isin(own.index)].groupby(level=0).agg(_some_of)
+        table.loc[of_field.index, "matches"] = named[named.index.isin(of_field.index)].groupby(level=0).agg(_some_of)
     return table.fillna({"matches": ""})
 
 

@@ -18,7 +18,7 @@ from ...predict.runtime.features import appended
 from ...runtime.centre import Centre
 from ..models import history
 from ..models.training import serving
-from .lookup import Job, find_jobs, job_of, partition_bounds, verdict
+from .lookup import Job, diagnosis, find_jobs, job_of, partition_bounds
 
 DEFAULT_RISK = 0.05
 
@@ -37,11 +37,11 @@ def advise(centre: Centre, viewer: Viewer, subject: Request | Job, risk: float =
     """
     if isinstance(subject, Job):
         advised, _ = _predicted(centre, viewer, request_of(subject.last), risk)
-        return heeding(advised, subject.last.job_id, verdict(centre, viewer, subject))
+        return heeding(advised, subject.last.job_id, diagnosis(centre, viewer, subject))
     advised, like = _predicted(centre, viewer, subject, risk)
     if like is None or like.name != subject.name:
         return advised
-    ending = verdict(centre, viewer, job_of(centre, viewer, find_jobs(centre, viewer, like.job_id), like.job_key))
+    ending = diagnosis(centre, viewer, job_of(centre, viewer, find_jobs(centre, viewer, like.job_id), like.job_key))
     return heeding(advised, like.job_id, ending) if bears_on(ending, like, subject) else advised
 
 

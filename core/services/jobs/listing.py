@@ -1,5 +1,6 @@
 """Lists of jobs: those behind a chart, those that someone searches for, and the full export."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -7,20 +8,27 @@ import numpy as np
 import pandas as pd
 
 from ...access.viewer import Viewer
-from ...analysis.outcomes.requests import cpu_efficiency, memory_efficiency
-from ...analysis.usage.intervals import QUEUE_COLUMNS, queued
-from ...analysis.usage.totals import hour_of_week
-from ...jobs.arrays import Bools, Ints, codes_of, floats
+from ...analysis.diagnosis.case import Case
+from ...analysis.diagnosis.rules import first_match
+from ...analysis.usage.totals import EPOCH_WEEKDAY
+from ...errors import InputError
+from ...jobs.arrays import Ints, rows_of
+from ...jobs.clock import HOUR_S
+from ...jobs.columns import JOB, STORED, TABLE_COLUMNS
 from ...jobs.filters import JobFilter
-from ...jobs.periods import Period
+from ...jobs.hostlist import span_of
 from ...runtime.cache import cached_per_viewer
 from ...runtime.centre import Centre
 from ...runtime.dataset import Dataset
+from ...store.measures import on_nodes
+from ...store.query import Scope
+from ...store.sql import all_of, in_range, literal, wall_clock
 
 EXPORT_COLUMNS = (
     *("cluster", "job_id", "user", "account", "partition", "domain", "name", "outcome"),
     *("submit", "start", "end", "elapsed_s", "limit_s", "nodes", "cpus", "gpus"),
     *("req_mem_mb", "peak_mem_mb", "node_list"),
+    *("qos", "eligible", "wait_s", "exit_code", "exit_signal", "cause", "cpu_used_s", "billing", "is_last"),
 )
 # Each range takes its lower end and leaves its upper end out.
 RANGES = {
@@ -36,6 +44,7 @@ RANGES = {
 }
 
 _ROWS_A_PAGE = 200_000
+_MOMENTS = ("submit", "eligible", "start", "end")
 
 
 @dataclass(frozen=True)
@@ -48,82 +57,100 @@ class JobSearch:
     ranges: tuple[tuple[str, float, float], ...] = ()
 
 
-@cached_per_viewer
-def find(centre: Centre, viewer: Viewer, search: JobSearch) -> Ints:
-    """The ids of the attempts that match and that the viewer may see, in order of submission."""
+def _matching(centre: Centre, viewer: Viewer, search: JobSearch) -> tuple[str, Scope]:
+    """The condition on the attempts that match and that the viewer may see."""
     data = centre.data(viewer)
-    about_time = any(name in {"running_ts", "waiting_ts"} for name, *_ in search.ranges)
-    wanted = (search.chosen.present if about_time else search.chosen.counted)(data.jobs)
-    wanted &= data.visible()
+    conditions = [data.visible_sql, *(_in_range(centre, data, search.chosen, *ends) for ends in search.ranges)]
     if search.name:
-        names = data.rows(np.flatnonzero(wanted), ["name"])["name"]
-        found = names.cat.categories.astype("str").str.contains(search.name, case=False, regex=False)
-        wanted[wanted] = np.append(found, False)[codes_of(names)]
+        conditions.append(data.name_sql(search.name))
     if search.node:
-        wanted &= _ran_on(data, search.node)
-    for name, lowest, highest in search.ranges:
-        wanted &= _in_range(centre, data.jobs, name, Period(lowest, highest))
-    ids = np.flatnonzero(wanted).astype(np.int32)
-    return ids[np.argsort(data.jobs["arrived_ts"].to_numpy()[ids], kind="stable")]
+        conditions.append(on_nodes([span_of(search.node)]))
+    is_about_time = any(name in {"running_ts", "waiting_ts"} for name, *_ in search.ranges)
+    return all_of(*conditions), Scope.PRESENT if is_about_time else Scope.COUNTED
 
 
-def _ran_on(data: Dataset, node: str) -> Bools:
-    placement, ran = data.placement, np.zeros(len(data.jobs), bool)
-    if node in placement.hosts:
-        host = placement.hosts.index(node)
-        spans = np.flatnonzero((placement.first <= host) & (host <= placement.last))
-        ran[np.searchsorted(placement.offsets, spans, side="right") - 1] = True
-    return ran
-
-
-def _in_range(centre: Centre, jobs: pd.DataFrame, name: str, bounds: Period) -> Bools:
-    lowest, highest = bounds
+def _in_range(centre: Centre, data: Dataset, chosen: JobFilter, name: str, lowest: float, highest: float) -> str:
+    low, high = literal(lowest), literal(highest)
     match name:
         case "running_ts":
-            return np.asarray((jobs["start_ts"] < highest) & (jobs["released_ts"] >= lowest))
+            return f"start_ts < {high} AND released_ts >= {low}"
         case "waiting_ts":
-            stays, waited = (queued(jobs[list(QUEUE_COLUMNS)], np.ones(len(jobs))), np.zeros(len(jobs), bool))
-            waited[stays.row] = (stays.start_ts < highest) & (stays.end_ts > lowest)
-            return waited
-        case "cpu_efficiency":
-            values = cpu_efficiency(jobs)
-        case "memory_efficiency":
-            values = memory_efficiency(jobs)
+            return all_of(f"dequeued_ts > greatest(ready_ts, {low}) AND ready_ts < {high}", data.ready_sql(chosen))
         case "hour_of_week":
-            values = hour_of_week(floats(jobs["submit_ts"]), centre.zone())
-        case _:
-            values = floats(jobs[name])
-    return (values >= lowest) & (values < highest)
+            hours = f"floor({wall_clock('submit_ts', centre.zone(), data.whole_span)} / {HOUR_S})"
+            hour = f"({hours} + {EPOCH_WEEKDAY * 24}) % 168"
+            return f"{hour} >= {low} AND {hour} < {high}"
+    if name not in JOB | RANGES:
+        raise InputError(f"Jobs cannot be searched by {name!r}. Choose from {', '.join(RANGES)}.")
+    return in_range(name, lowest, highest)
 
 
+def _ids(centre: Centre, viewer: Viewer, search: JobSearch, order: str, most: int | None, after: int = -1) -> Ints:
+    where, scope = _matching(centre, viewer, search)
+    return (
+        centre.data(viewer)
+        .load(search.chosen, [], f"{where} AND attempt_id > {after:d}", order, most, scope)
+        .index.to_numpy()
+    )
+
+
+@cached_per_viewer
+def _count(centre: Centre, viewer: Viewer, search: JobSearch) -> int:
+    return centre.data(viewer).count(search.chosen, *_matching(centre, viewer, search))
+
+
+def find(centre: Centre, viewer: Viewer, search: JobSearch) -> Ints:
+    """The ids of the attempts that match and that the viewer may see, in order of submission."""
+    return _ids(centre, viewer, search, "arrived_ts, attempt_id", None)
+
+
+@cached_per_viewer
 def latest(centre: Centre, viewer: Viewer, search: JobSearch, most: int) -> tuple[int, pd.DataFrame]:
     """How many attempts match, and the last of them, newest first."""
-    ids = find(centre, viewer, search)
-    return len(ids), centre.data(viewer).rows(ids[: -most - 1 : -1])
+    ids = _ids(centre, viewer, search, "arrived_ts DESC NULLS FIRST, attempt_id DESC", most)
+    return _count(centre, viewer, search), centre.data(viewer).rows(ids)
 
 
 def export(centre: Centre, viewer: Viewer, search: JobSearch) -> Iterator[pd.DataFrame]:
     """Every match with EXPORT_COLUMNS, a page at a time. There is at least one page."""
+    return map(_as_text, table(centre, viewer, search))
+
+
+def table(centre: Centre, viewer: Viewer, search: JobSearch) -> Iterator[pd.DataFrame]:
+    """Likewise, with moments as such and not as text."""
     ids, data = find(centre, viewer, search), centre.data(viewer)
     for first in range(0, len(ids) or 1, _ROWS_A_PAGE):
-        yield _exported(data.rows(ids[first : first + _ROWS_A_PAGE]))
+        yield _exported(data, ids[first : first + _ROWS_A_PAGE])
 
 
 def page_after(centre: Centre, viewer: Viewer, search: JobSearch, after: int, most: int) -> tuple[int, pd.DataFrame]:
     """How many attempts match, and the first ones above an attempt id. An import cannot shift such pages."""
-    ids = find(centre, viewer, search)
-    later = ids[ids > after]
-    first = np.sort(np.partition(later, most)[:most] if len(later) > most else later)
-    return len(ids), _exported(centre.data(viewer).rows(first))
+    ids = _ids(centre, viewer, search, "attempt_id", most, after)
+    return _count(centre, viewer, search), _as_text(_exported(centre.data(viewer), ids))
 
 
-def _exported(page: pd.DataFrame) -> pd.DataFrame:
-    times = {name: _iso(page[f"{name}_ts"]) for name in ("submit", "start", "end")}
-    sizes = {name: page[name].astype(float).round(2) for name in ("req_mem_mb", "peak_mem_mb")}
+def causes_of(data: Dataset, ids: Ints) -> pd.Series:
+    """The cause that `why` gives for each of these attempts, which the viewer must be able to see."""
+    attempts, steps = data.rows(ids, list(STORED)), defaultdict(list)
+    for step in rows_of(data.steps(attempts)):
+        steps[step.attempt_id].append(step)
+    causes = [first_match(Case([row], steps[row.attempt_id])).cause for row in rows_of(attempts)]
+    return pd.Series(causes, attempts.index, "str")
+
+
+def _exported(data: Dataset, ids: Ints) -> pd.DataFrame:
+    page = data.rows(ids, [*TABLE_COLUMNS, "exit_code", "exit_signal", "derived_exit_code"])
+    # Diagnosing a job takes far longer than reading it, and most jobs leave no doubt.
+    is_plain = (page["state"] == "COMPLETED") & ~(page["derived_exit_code"] > 0) & ~(page["exit_signal"] > 0)
+    causes = causes_of(data, np.union1d(ids[~is_plain], data.with_odd_steps(ids)))
+    page["cause"] = causes.reindex(page.index, fill_value="completed")
+    times = {name: pd.to_datetime(page[f"{name}_ts"] // 1, unit="s", utc=True) for name in _MOMENTS}
+    sizes = {name: page[name].astype(float).round(2) for name in ("req_mem_mb", "peak_mem_mb", "cpu_used_s")}
     return page.assign(**times, **sizes)[list(EXPORT_COLUMNS)]
 
 
-def _iso(moments_ts: pd.Series) -> pd.Series:
-    seconds = moments_ts.fillna(0).to_numpy().astype(np.int64).astype("datetime64[s]")
-    text = pd.Series(np.datetime_as_string(seconds, timezone="UTC"), moments_ts.index, dtype="str")
-    return text.where(moments_ts.notna())
+def _as_text(page: pd.DataFrame) -> pd.DataFrame:
+    for name in _MOMENTS:
+        text = np.datetime_as_string(page[name].to_numpy("datetime64[s]"), timezone="UTC")
+        page[name] = pd.Series(text, page.index, "str").where(page[name].notna())
+    return page

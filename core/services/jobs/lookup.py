@@ -12,10 +12,11 @@ import pandas as pd
 from ...access.viewer import Viewer
 from ...analysis.diagnosis import context
 from ...analysis.diagnosis.arrays import ArraySummary, summarise_array
-from ...analysis.diagnosis.case import Case, Row, Verdict
-from ...analysis.diagnosis.rules import diagnose
+from ...analysis.diagnosis.case import Case, Diagnosis, Row
+from ...analysis.diagnosis.rules import diagnosis_of
 from ...analysis.usage.capacity import nodes_in
 from ...errors import InputError
+from ...jobs.arrays import rows_of
 from ...jobs.clock import say_moment
 from ...jobs.filters import JobFilter
 from ...jobs.hostlist import natural_key
@@ -33,18 +34,8 @@ _JOB_NUMBERS_AROUND = 50_000  # Slurm numbers jobs in order, so a job's surround
 _MOST_AROUND = 5000
 _SERIES_COLUMNS = (
     *("attempt_id", "job_id", "job_number", "user", "account", "name", "partition", "state", "started", "is_last"),
-    *(
-        "node_list",
-        "nodes",
-        "cpus",
-        "submit_ts",
-        "eligible_ts",
-        "start_ts",
-        "end_ts",
-        "elapsed_s",
-        "limit_s",
-        "req_mem_mb",
-    ),
+    *("node_list", "nodes", "cpus", "submit_ts", "eligible_ts", "start_ts", "end_ts", "elapsed_s", "limit_s"),
+    "req_mem_mb",
 )
 _CHOICES_SHOWN = 8
 
@@ -136,7 +127,7 @@ def _choices(last: pd.DataFrame, zone: ZoneInfo) -> str:
     lines = [
         f"  {job.job_id} on {job.cluster}, {job.state}, of {job.user}"
         + (f", submitted {say_moment(job.submit_ts, zone)}" if known(job.submit_ts) else "")
-        for job in last[:_CHOICES_SHOWN].itertuples()
+        for job in rows_of(last[:_CHOICES_SHOWN])
     ]
     return "\n".join([*lines, "Give the whole id, or choose with --cluster, --user, --since or --until."])
 
@@ -154,11 +145,11 @@ def _bounds(database: Database, _version: Version, cluster: str, partition: str)
     return machine.partitions.set_index("partition")["max_limit_s"].get(partition, math.nan), nodes["mem_mb"].max()
 
 
-def verdict(centre: Centre, viewer: Viewer, job: Job) -> Verdict:
-    """Everyone's jobs give the context, but the verdict names only the owner's."""
+def diagnosis(centre: Centre, viewer: Viewer, job: Job) -> Diagnosis:
+    """Everyone's jobs give the context, but the diagnosis names only the owner's."""
     max_limit_s, max_mem_mb = partition_bounds(centre, job.last.cluster, str(job.last.partition))
     facts = _surroundings(centre, viewer, job.last)
-    return diagnose(Case.of(job.attempts, job.steps, max_limit_s=max_limit_s, max_mem_mb=max_mem_mb, **facts))
+    return diagnosis_of(Case.of(job.attempts, job.steps, max_limit_s=max_limit_s, max_mem_mb=max_mem_mb, **facts))
 
 
 def _surroundings(centre: Centre, viewer: Viewer, job: Row) -> dict[str, Any]:
@@ -168,7 +159,7 @@ def _surroundings(centre: Centre, viewer: Viewer, job: Row) -> dict[str, Any]:
     nearest = f"abs(job_number - {number}), attempt_id"
     if job.state in {"TIMEOUT", "OUT_OF_MEMORY", "FAILED"} and known(job.user):
         owners = data.records(cluster.narrowed("user", (job.user,)), near, nearest, _MOST_AROUND, _SERIES_COLUMNS)
-        facts["series"] = list(context.series_of(job, owners.sort_values("attempt_id")).itertuples())
+        facts["series"] = list(rows_of(context.runs_like(job, owners.sort_values("attempt_id"))))
     if job.state in {"FAILED", "NODE_FAIL"} and known(job.end_ts):
         together = f"abs(end_ts - {literal(job.end_ts)}) <= {context.DIED_TOGETHER_WITHIN_S}"
         where = all_of(near, one_of("state", ["FAILED", "NODE_FAIL"]), together)

@@ -3,19 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...access.viewer import Viewer
-from ...analysis.diagnosis.case import Case
-from ...analysis.diagnosis.rules import diagnose
-from ...analysis.outcomes.rates import FATE_COLUMNS, success_rate
-from ...analysis.outcomes.requests import EFFICIENCY_COLUMNS, limit_use, memory_efficiency
-from ...jobs.arrays import floats
+from ...analysis.outcomes.rates import FATE_KEYS, success_rate
 from ...jobs.filters import JobFilter
-from ...jobs.outcomes import UNSUCCESSFUL, among, ran_and_ended
 from ...runtime.cache import cached_per_viewer
 from ...runtime.centre import Centre
-from ...store.attempts import attempts_numbered, steps_of
+from ...store.sql import all_of
+from .listing import causes_of
 
 JOBS_DIAGNOSED = 200
 
@@ -31,22 +25,14 @@ class UserSummary:
 
 @cached_per_viewer
 def user_summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> UserSummary:
-    jobs = centre.data(viewer).load(chosen, [*FATE_COLUMNS, *EFFICIENCY_COLUMNS, "job_id"]).dropna(subset="job_id")
-    ended = ran_and_ended(jobs)
-    unsuccessful = jobs[ended & among(jobs["outcome"], UNSUCCESSFUL)].tail(JOBS_DIAGNOSED)
-    numbers = floats(unsuccessful["job_id"].str.extract(r"(\d+)", expand=False).astype(float))
-    with centre.database.connect() as connection:
-        attempts = attempts_numbered(connection, numbers)
-        steps = steps_of(connection, unsuccessful.index.to_numpy())
-    steps_by_attempt = {key: list(own.itertuples()) for key, own in steps.groupby("attempt_id")}
-    rows = attempts[attempts["attempt_id"].isin(unsuccessful.index)].itertuples()
-    causes = Counter(diagnose(Case([row], steps_by_attempt.get(row.attempt_id, []))).cause for row in rows)
-    memory = memory_efficiency(jobs)[ended]
-    memory = memory[~np.isnan(memory)]
+    data = centre.data(viewer)
+    ended = all_of("ran_and_ended", data.visible_sql)
+    cells = data.rollup(chosen, FATE_KEYS, where=ended)
+    latest = data.load(chosen, [], all_of(ended, "NOT completed"), "attempt_id DESC", JOBS_DIAGNOSED)
     return UserSummary(
-        ended=int(ended.sum()),
-        success_rate=success_rate(jobs),
-        causes=causes.most_common(),
-        limit_share=limit_use(jobs).median_share_used,
-        memory_share=float(np.median(memory)) if len(memory) else np.nan,
+        ended=int(cells["attempts"].sum()),
+        success_rate=success_rate(cells),
+        causes=Counter(causes_of(data, latest.index.to_numpy()[::-1])).most_common(),
+        limit_share=data.median(chosen, "limit_share", ended),
+        memory_share=data.median(chosen, "memory_efficiency", ended),
     )

@@ -9,22 +9,24 @@ import pandas as pd
 from ...access.viewer import Viewer
 from ...analysis.comparison import measures as comparison
 from ...analysis.comparison.contrast import Contrast, Sample, contrast
-from ...analysis.comparison.measures import COMPARED_COLUMNS, MEASURES
+from ...analysis.comparison.measures import COMPARED_SUMS, MEASURES
 from ...analysis.outcomes import rates
-from ...analysis.survival import curves as survival
-from ...analysis.survival.curves import Survival
-from ...analysis.usage.intervals import HELD_COLUMNS, Grid, held
+from ...analysis.survival.curves import Survival, survival_by_class
+from ...analysis.usage.intervals import Grid
 from ...errors import InputError
-from ...jobs.arrays import Floats, floats
+from ...jobs.arrays import Floats
 from ...jobs.classes import CLASS_LABELS, Classes, class_label, largest_classes
 from ...jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, say_period, utc_offsets_s
 from ...jobs.filters import JobFilter
 from ...jobs.periods import DEFAULT_WEEKS, Period, union, within
 from ...jobs.trial import AGENT, CONTROL
-from ...runtime.cache import cached
+from ...runtime.cache import TwoThreads, cached
 from ...runtime.centre import Centre
+from ...store.sql import wall_clock
+from .outcomes import fates
 from .overview import median_wait_s
-from .utilization import capacity, utilization
+from .survival import runtimes
+from .utilization import capacity, cpus_in_use, utilization
 
 GROUP_FIELDS = [field for field in (*CLASS_LABELS, "cluster", "arm") if field != "outcome"]
 CLASS_MEASURES = ("success_rate", "mean_wait_s")
@@ -89,13 +91,13 @@ def groups(
     if field not in GROUP_FIELDS:
         raise InputError(f"Jobs cannot be grouped by {field!r}. Choose from {', '.join(GROUP_FIELDS)}.")
     data = centre.data(viewer)
-    known = list(data.jobs[field].cat.categories)
+    known = data.categories(field)
     if unknown := {*first, *second} - set(known):
         raise InputError(f"No job has the {field} {min(unknown)!r}. Check its spelling.")
     others = second or tuple(value for value in getattr(chosen, field) or known if value not in first)
     if not first or not others or set(first) & set(others):
         raise InputError("Choose two groups that have no member in common.")
-    labels = [", ".join(class_label(field, value) for value in own) or "All others" for own in (first, second)]
+    labels = [", ".join(class_label(field, value) for value in group) or "All others" for group in (first, second)]
     window = data.window(chosen)
     filters = chosen.narrowed(field, first), chosen.narrowed(field, others)
     return Sides((labels[0], labels[1]), filters, window.start_ts if window else 0.0, field)
@@ -110,51 +112,53 @@ def trial(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Sides:
 
 
 def _both(centre: Centre, viewer: Viewer, sides: Sides, *more: str) -> tuple[pd.DataFrame, Sample]:
-    """As on every page, a job counts in the period in which it ended."""
-    first, second = (centre.data(viewer).load(own, [*COMPARED_COLUMNS, *more]) for own in sides.filters)
-    for label, jobs in zip(sides.labels, (first, second), strict=True):
-        if not jobs["end_ts"].notna().any():
+    """The cells of both sides. As on every page, a job counts in the period in which it ended."""
+    data, zone = centre.data(viewer), centre.zone()
+    # Weeks are numbered from 1970, so that all changes on one weekday share their rollups.
+    origin_week, lag_s = divmod(sides.origin_ts + utc_offsets_s(np.array([sides.origin_ts]), zone)[0], WEEK_S)
+    week = {"week": f"floor(({wall_clock('end_ts', zone, data.whole_span)} - {lag_s}) / {WEEK_S})::INT"}
+    keys = list(dict.fromkeys(["cluster", "user", "partition", "size_band", "week", *more]))
+    both = [data.rollup(chosen, keys, COMPARED_SUMS, "has_end", defining=week) for chosen in sides.filters]
+    for label, cells in zip(sides.labels, both, strict=True):
+        if cells.empty:
             raise InputError(f"No job of “{label}” has ended. Widen the dates, or remove a filter.")
-    jobs = pd.concat([first, second]).assign(is_second=np.repeat([False, True], [len(first), len(second)]))
-    jobs = jobs[jobs["end_ts"].notna()]
-    moments_ts = np.append(sides.origin_ts, floats(jobs["end_ts"]))
-    wall_ts = moments_ts + utc_offsets_s(moments_ts, centre.zone())
-    jobs["week"] = ((wall_ts[1:] - wall_ts[0]) // WEEK_S).astype(np.int64)
-    week = (jobs["week"] - jobs["week"].min()).to_numpy()
-    return jobs, comparison.sample_of(jobs, jobs["is_second"].to_numpy(), week, sides.alike_in)
+    cells = pd.concat(both, ignore_index=True).rename(columns={"size_band": "cpus"})
+    cells = cells.assign(is_second=cells.index >= len(both[0]), week=cells["week"] - int(origin_week))
+    weeks = (cells["week"] - cells["week"].min()).to_numpy()
+    return cells, comparison.sample_of(cells, cells["is_second"].to_numpy(), weeks, sides.alike_in)
 
 
 @cached
 def compare(centre: Centre, viewer: Viewer, sides: Sides) -> Compared:
-    jobs, sample = _both(centre, viewer, sides)
     confidence = comparison.confidence_of_each(len(MEASURES) + 1)
-    values = {name: measure.of(jobs) for name, measure in MEASURES.items()}
-    measures = {name: contrast(own, sample, confidence) for name, own in values.items()}
-    tally = outcomes(centre, viewer, sides)
-    weekly = jobs[["is_second", "week"]].assign(**values).groupby(["is_second", "week"], as_index=False).mean()
+    with TwoThreads() as threads:
+        use = threads.begin(_utilization, centre, viewer, sides, confidence)
+        waits = [threads.begin(median_wait_s, centre, viewer, chosen) for chosen in sides.filters]
+        cells, sample = _both(centre, viewer, sides)
+        measures = {name: measure.contrast(cells, sample, confidence) for name, measure in MEASURES.items()}
+    tally, weekly = outcomes(centre, viewer, sides), comparison.weekly_means(cells)
     first, second = (int(total) for total in tally.sum(axis=1))
-    first_s, second_s = (median_wait_s(centre, viewer, own) for own in sides.filters)
     return Compared(
         sides=sides,
         jobs=(first, second),
         outcomes=tally,
-        measures=measures | {"utilization": _utilization(centre, viewer, sides, confidence)},
-        median_wait_s=(first_s, second_s),
+        measures=measures | {"utilization": use.result()},
+        median_wait_s=(waits[0].result(), waits[1].result()),
         weekly=weekly.assign(start_ts=sides.origin_ts + weekly["week"] * WEEK_S),
     )
 
 
 def _utilization(centre: Centre, viewer: Viewer, sides: Sides, confidence: float) -> Contrast:
     """The figures are those of every page, and the interval is from their days."""
-    first, second = (utilization(centre, viewer, own, "cpus").share for own in sides.filters)
+    first, second = (utilization(centre, viewer, chosen, "cpus").share for chosen in sides.filters)
     if sides.field not in {None, "cluster", "partition"}:  # a group's share of the machine is only its size
         return Contrast(first, second, *[math.nan] * 4)
-    days = [_daily_utilization(centre, viewer, own) for own in sides.filters]
+    days = [_daily_utilization(centre, viewer, chosen) for chosen in sides.filters]
     day_ts, share = np.concatenate(days, axis=1)
     week = np.unique((day_ts - sides.origin_ts) // WEEK_S, return_inverse=True)[1]
-    is_second, nobody = np.repeat([False, True], [own.shape[1] for own in days]), np.zeros(len(week), np.int64)
-    found = contrast(share, Sample(is_second, nobody, nobody, week), confidence)
-    margin, change = found.upper - found.like_for_like, second - first
+    is_second, nobody = np.repeat([False, True], [side.shape[1] for side in days]), np.zeros(len(week), np.int64)
+    daily = contrast(share, Sample(is_second, nobody, nobody, week), confidence)
+    margin, change = daily.upper - daily.like_for_like, second - first
     return Contrast(first, second, change, change - margin, change + margin, 1.0)
 
 
@@ -164,37 +168,37 @@ def _daily_utilization(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Flo
     if (window := data.window(chosen)) is None:
         return np.empty((2, 0))
     grid, clusters = Grid(window.start_ts, DAY_S, round(window.length_s / DAY_S)), data.clusters(chosen)
-    jobs = data.load_present(chosen, [*HELD_COLUMNS, "cpus"])
     offered = sum(grid.mean(capacity(centre, viewer, name, chosen.partition, "cpus").stays) for name in clusters)
     covered = grid.share_in(within(union(p for name in clusters for p in data.coverage[name]), window))
-    share = grid.mean(held(jobs, floats(jobs["cpus"]))) / np.where(offered, offered, np.nan)
+    share = grid.mean(cpus_in_use(data, chosen)) / np.where(offered, offered, np.nan)
     return np.array([grid.edges_ts[:-1] + DAY_S / 2, share])[:, covered >= _LEAST_COVERED_SHARE]
 
 
 @cached
 def by_class(centre: Centre, viewer: Viewer, sides: Sides, field: str) -> tuple[Classes, list[dict[str, Contrast]]]:
-    jobs, sample = _both(centre, viewer, sides, field)
-    classes = largest_classes(jobs, field)
-    found = comparison.by_class(jobs, sample, classes.codes, len(classes.labels), CLASS_MEASURES)
-    return replace(classes, codes=np.empty(0, int)), found
+    cells, sample = _both(centre, viewer, sides, field)
+    classes = largest_classes(cells, field)
+    contrasts = comparison.by_class(cells, sample, classes.codes, len(classes.labels), CLASS_MEASURES)
+    return replace(classes, codes=np.empty(0, int)), contrasts
 
 
 def narrowed(sides: Sides, field: str, values: tuple[str, ...]) -> Sides:
     """The same comparison for one class."""
-    first, second = (own.narrowed(field, values) for own in sides.filters)
+    first, second = (chosen.narrowed(field, values) for chosen in sides.filters)
     return replace(sides, filters=(first, second))
 
 
 def outcomes(centre: Centre, viewer: Viewer, sides: Sides) -> pd.DataFrame:
     """A row for each side."""
-    both = (centre.data(viewer).load(own, rates.FATE_COLUMNS) for own in sides.filters)
-    return pd.concat([rates.ended_tally(jobs, "jobs") for jobs in both], ignore_index=True)
+    both = (fates(centre, viewer, chosen) for chosen in sides.filters)
+    return pd.concat([rates.ended_tally(cells, "jobs") for cells in both], ignore_index=True)
 
 
 @cached
 def curves(centre: Centre, viewer: Viewer, sides: Sides) -> Survival | None:
     """Time on the machine. None unless jobs have run on both sides."""
-    both = [centre.data(viewer).load(own, survival.SURVIVAL_COLUMNS) for own in sides.filters]
-    both = [jobs[survival.observed(jobs)] for jobs in both]
-    codes = np.repeat([0, 1], [len(jobs) for jobs in both])
-    return survival.survival_by_class(pd.concat(both), codes, 2, "machine") if all(map(len, both)) else None
+    data = centre.data(viewer)
+    if not all(jobs := [data.count(chosen, "is_observed") for chosen in sides.filters]):
+        return None
+    cells = pd.concat(runtimes(data, chosen, str(code), sum(jobs)) for code, chosen in enumerate(sides.filters))
+    return survival_by_class(cells, cells["code"].to_numpy(), 2, "machine")

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...access.viewer import Role, Viewer
-from ...analysis.outcomes.quality import QUALITY_COLUMNS, quality_warnings
+from ...analysis.outcomes.quality import QUALITY_KEYS, Doubt, quality_doubts
 from ...analysis.usage.coverage import Basis
 from ...analysis.usage.intervals import Grid
 from ...errors import InputError
-from ...jobs.arrays import Ints, floats
+from ...jobs.arrays import Ints
 from ...jobs.filters import CLASS_FIELDS, JobFilter
 from ...jobs.machine import RESOURCE_LABELS, Resource
 from ...jobs.periods import Period, outside
-from ...jobs.units import say_share
 from ...runtime.cache import cached, cached_per_viewer
 from ...runtime.centre import Centre
 from ...store import catalog
+from ...store.query import Scope
+from ...store.sql import literal
 from .utilization import utilization
 
 _COVERAGE_BINS = 400
@@ -51,13 +52,14 @@ def inventory(centre: Centre, viewer: Viewer) -> Inventory:
     data = centre.data(viewer)
     values = {field: data.values(field) for field in CLASS_FIELDS}
     span, resources = data.window(JobFilter()), _resources(centre, viewer)
-    varied = [field for field in CLASS_FIELDS if len(data.jobs[field].cat.categories) > 1]
-    return Inventory(len(data.jobs), span, values, varied, bool(data.rules), bool(data.placement.hosts), resources)
+    varied = [field for field in CLASS_FIELDS if len(data.categories(field)) > 1]
+    has_nodes = len(data.load(JobFilter(), [], "has_nodes", order="", most=1)) > 0
+    return Inventory(data.attempts, span, values, varied, bool(data.rules), has_nodes, resources)
 
 
 @cached
 def _resources(centre: Centre, viewer: Viewer) -> list[Resource]:
-    return [r for r in RESOURCE_LABELS if r == "cpus" or (centre.data(viewer).jobs[r] > 0).any()]
+    return [r for r in RESOURCE_LABELS if r == "cpus" or centre.data(viewer).count(JobFilter(), f"{r} > 0")]
 
 
 @cached
@@ -69,7 +71,7 @@ def default_class(centre: Centre, viewer: Viewer, cluster: tuple[str, ...]) -> s
 
 @cached
 def matches(centre: Centre, viewer: Viewer, chosen: JobFilter) -> bool:
-    return bool(chosen.present(centre.data(viewer).jobs).any())
+    return centre.data(viewer).count(chosen, scope=Scope.PRESENT) > 0
 
 
 def unknown_names(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[str]:
@@ -89,16 +91,18 @@ def coverage(centre: Centre, viewer: Viewer) -> list[ClusterCoverage]:
     with centre.database.connect() as connection:
         recorded, clusters = catalog.load_coverage(connection), catalog.load_clusters(connection)
     corrected = set(recorded.loc[recorded["basis"].isin([Basis.CONFIRMED, Basis.EXCLUDED]), "cluster"])
-    found = []
+    coverages = []
     for cluster, span in data.spans.items():
         covered = data.coverage[cluster]
         span = Period(min([span, *covered]).start_ts, max(p.end_ts for p in [span, *covered]))
-        grid, end_ts = (Grid.over(span, _COVERAGE_BINS), data.load(JobFilter((cluster,)), ["end_ts"])["end_ts"])
-        ended, _ = np.histogram(floats(end_ts.dropna()), grid.bins, span)
+        grid = Grid.over(span, _COVERAGE_BINS)
+        bins = {"bin": f"least(floor((end_ts - {literal(grid.start_ts)}) / {literal(grid.step_s)}), {grid.bins - 1})"}
+        cells = data.rollup(JobFilter((cluster,)), ["bin"], where="has_end", defining=bins)
+        ended = np.bincount(cells["bin"].astype(int), cells["attempts"], grid.bins).astype(int)
         gaps = [gap for gap in outside(covered, span) if gap.length_s > 1]
         version = clusters["slurm_version"].dropna().get(cluster)
-        found.append(ClusterCoverage(cluster, covered, gaps, cluster in corrected, grid, ended, version))
-    return found
+        coverages.append(ClusterCoverage(cluster, covered, gaps, cluster in corrected, grid, ended, version))
+    return coverages
 
 
 def correct_coverage(centre: Centre, viewer: Viewer, cluster: str, period: Period, complete: bool) -> None:
@@ -123,12 +127,9 @@ def reset_coverage(centre: Centre, viewer: Viewer, cluster: str) -> None:
 
 
 @cached
-def quality(centre: Centre, viewer: Viewer, cluster: str) -> list[str]:
+def doubts(centre: Centre, viewer: Viewer, cluster: str) -> list[Doubt]:
+    """What seems to be wrong with a cluster's data."""
     chosen = JobFilter((cluster,))
-    warnings = quality_warnings(centre.data(viewer).load(chosen, QUALITY_COLUMNS))
-    if (use := utilization(centre, viewer, chosen, "cpus")).share > 1.001:
-        warnings.append(
-            f"Jobs hold {say_share(use.share)} of the capacity ({use.source}). Import a current "
-            "node list, or set the capacity in the settings."
-        )
-    return warnings
+    use = utilization(centre, viewer, chosen, "cpus")
+    overload = [Doubt("overload", use.share, use.source)] if use.share > 1.001 else []
+    return quality_doubts(centre.data(viewer).rollup(chosen, QUALITY_KEYS)) + overload

@@ -3,19 +3,17 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...access.viewer import Viewer
 from ...analysis.findings import rules
 from ...analysis.findings.rules import Finding
 from ...analysis.outcomes import rates
-from ...analysis.usage.totals import USAGE_COLUMNS, hours_used
-from ...jobs.clock import DAY_S
+from ...jobs.clock import DAY_S, HOUR_S
 from ...jobs.filters import JobFilter
 from ...jobs.outcomes import LOST, among
 from ...jobs.periods import Period, within
 from ...runtime.cache import TwoThreads, cached
 from ...runtime.centre import Centre
+from ...store.query import Scope
 from . import occupancy, outcomes
 from .utilization import Utilization, utilization
 
@@ -50,29 +48,26 @@ class Comparison:
 @cached
 def summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Summary:
     """Jobs count in the period in which they ended; hours count in the period they were used."""
-    data = centre.data(viewer)
-    counted = data.load(chosen, rates.FATE_COLUMNS)
-    present = data.load_present(chosen, [*USAGE_COLUMNS, "outcome"])
-    cpu_hours = hours_used(present, chosen.window, "cpus")
-    measured = not len(present) or bool((present["cpus"] + present["used_s"]).notna().any())
-    by_outcome = counted["outcome"][counted["is_last"]].value_counts(sort=False)
+    asking = centre, viewer, chosen
+    counted = outcomes.fates(*asking)
+    present = centre.data(viewer).rollup(chosen, ["outcome"], ["cpus_used_s", "count_cpu_s"], scope=Scope.PRESENT)
+    hours_a_s = 1 / HOUR_S if present.empty or present["count_cpu_s"].any() else math.nan
+    by_outcome = counted[counted["is_last"]].groupby("outcome", observed=False)["attempts"].sum()
     return Summary(
         jobs=int(by_outcome.sum()),
-        attempts=len(counted),
+        attempts=int(counted["attempts"].sum()),
         success_rate=rates.success_rate(counted),
         outcomes={str(name): int(count) for name, count in by_outcome.items()},
-        cpu_hours=float(np.nansum(cpu_hours)) if measured else math.nan,
-        lost_cpu_hours=float(np.nansum(cpu_hours[among(present["outcome"], LOST)])) if measured else math.nan,
-        median_wait_s=median_wait_s(centre, viewer, chosen),
-        utilization=utilization(centre, viewer, chosen, "cpus"),
+        cpu_hours=float(present["cpus_used_s"].sum() * hours_a_s),
+        lost_cpu_hours=float(present["cpus_used_s"][among(present["outcome"], LOST)].sum() * hours_a_s),
+        median_wait_s=median_wait_s(*asking),
+        utilization=utilization(*asking, "cpus"),
     )
 
 
 def median_wait_s(centre: Centre, viewer: Viewer, chosen: JobFilter) -> float:
     """A job that still runs has had its wait, so it counts."""
-    wait_s = centre.data(viewer).load(chosen, ["wait_s"])["wait_s"].to_numpy()
-    wait_s = wait_s[~np.isnan(wait_s)]
-    return float(np.median(wait_s)) if len(wait_s) else math.nan
+    return centre.data(viewer).median(chosen, "wait_s")
 
 
 def against_before(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Comparison | None:

@@ -1,6 +1,7 @@
 """Use against capacity, over the time that the data covers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,16 @@ from ...analysis.occupancy.nodes import busy_nodes
 from ...analysis.usage.capacity import PEAK_USE, Capacity, capacity_of
 from ...analysis.usage.intervals import HELD_COLUMNS, Intervals, held
 from ...jobs.arrays import floats
+from ...jobs.clock import HOUR_S
 from ...jobs.filters import JobFilter
 from ...jobs.machine import Resource
-from ...jobs.periods import within
-from ...jobs.units import ratio
+from ...jobs.periods import Period, within
+from ...jobs.units import known, ratio
 from ...runtime.cache import cached
 from ...runtime.centre import Centre
 from ...runtime.dataset import Dataset
+from ...runtime.tiles import by_slice, slices_of, tiled
+from ...store.query import Scope
 
 
 @dataclass(frozen=True)
@@ -27,21 +31,39 @@ class Utilization:
     source: str
 
 
-def in_use(data: Dataset, jobs: pd.DataFrame, resource: Resource) -> Intervals:
-    """What the attempts held of a resource. They need HELD_COLUMNS and that resource."""
+def load_held(
+    data: Dataset, chosen: JobFilter, resource: Resource, columns: Sequence[str] = ()
+) -> tuple[pd.DataFrame, Intervals]:
+    """The attempts that were there in the filter's period, and what they held of a resource."""
     if resource == "nodes":
-        return busy_nodes(jobs, data.placement)
-    return held(jobs, floats(jobs[resource]))
+        jobs, placement = data.load_placed(chosen, [*HELD_COLUMNS, resource, *columns])
+        return jobs, busy_nodes(jobs, placement)
+    jobs = data.load_present(chosen, [*HELD_COLUMNS, resource, *columns], order="")
+    return jobs, held(jobs, floats(jobs[resource]))
+
+
+def cpus_in_use(data: Dataset, chosen: JobFilter) -> Intervals:
+    """Fine enough for the hours and days of any time zone."""
+
+    def stays_of(part: JobFilter) -> Intervals:
+        jobs, stays = load_held(data, part, "cpus")
+        return stays.in_classes(np.zeros(len(jobs), int))
+
+    return tiled(data, chosen, HOUR_S, "CPUs in use", stays_of)
 
 
 @cached
 def capacity(centre: Centre, viewer: Viewer, cluster: str, partitions: tuple[str, ...], resource: Resource) -> Capacity:
     """The capacity of a cluster, or of some of its partitions."""
-    data = centre.data(viewer)
+    data, chosen = centre.data(viewer), JobFilter((cluster,), partitions)
+
+    def peak_in(part: JobFilter) -> pd.DataFrame:
+        return pd.DataFrame({"peak": [load_held(data, part, resource)[1].peak()]})
 
     def peak_use() -> float:
-        jobs = data.load_present(JobFilter((cluster,), partitions), [*HELD_COLUMNS, resource])
-        return float(np.ceil(round(in_use(data, jobs, resource).peak(), 6)))
+        if resource == "gpus" and not data.count(chosen, "gpus > 0"):
+            return 0
+        return float(np.ceil(round(pd.concat(by_slice(data, chosen, ("peak", resource), peak_in))["peak"].max(), 6)))
 
     configured = getattr(centre.settings.capacity.get(cluster), resource, None)
     return capacity_of(data.machine.of_cluster(cluster), resource, partitions, configured, peak_use)
@@ -54,12 +76,34 @@ def utilization(centre: Centre, viewer: Viewer, chosen: JobFilter, resource: Res
     used = offered = amount = 0.0
     sources = set()
     for cluster in data.clusters(chosen):
-        covered = within(data.coverage[cluster], chosen.window)
-        own = capacity(centre, viewer, cluster, chosen.partition, resource)
-        jobs = data.load_present(chosen.narrowed("cluster", (cluster,)), [*HELD_COLUMNS, resource])
-        if (own_offered := own.stays.seconds_in(covered).sum()) and (jobs.empty or jobs[resource].notna().any()):
-            used += in_use(data, jobs, resource).seconds_in(covered).sum()
-            offered += own_offered
-            amount += own_offered / sum(period.length_s for period in covered)
-            sources.add(own.source)
+        covered, there = within(data.coverage[cluster], chosen.window), chosen.narrowed("cluster", (cluster,))
+        whole = capacity(centre, viewer, cluster, chosen.partition, resource)
+        offered_there = whole.stays.seconds_in(covered).sum()
+        if offered_there and known(used_there := _held_s(data, there, resource, covered)):
+            used, offered = used + used_there, offered + offered_there
+            amount += offered_there / sum(period.length_s for period in covered)
+            sources.add(whole.source)
     return Utilization(ratio(used, offered), amount or math.nan, " and ".join(sorted(sources)) or PEAK_USE)
+
+
+def _held_s(data: Dataset, chosen: JobFilter, resource: Resource, covered: list[Period]) -> float:
+    """The amount held times the time, in the covered periods. NaN if there are jobs, and none has an amount."""
+    if resource == "nodes":
+        seconds = _node_s(data, chosen, covered)
+    else:
+        column = f"{resource}_held_s"
+        seconds = sum(data.rollup(chosen.during(p), [], [column], scope=Scope.PRESENT)[column].sum() for p in covered)
+    is_unknown = not seconds and not data.count(chosen, f"{resource} IS NOT NULL", Scope.PRESENT)
+    return math.nan if is_unknown and data.count(chosen, scope=Scope.PRESENT) else seconds
+
+
+def _node_s(data: Dataset, chosen: JobFilter, covered: list[Period]) -> float:
+    """Jobs can share a node, so this is no sum over jobs."""
+
+    def seconds_in(part: JobFilter) -> pd.DataFrame:
+        return pd.DataFrame({"s": [load_held(data, part, "nodes")[1].seconds_in(within(covered, part.window)).sum()]})
+
+    if not slices_of(data, chosen):
+        return float(seconds_in(chosen)["s"].sum())
+    parts = (part for period in covered for part in by_slice(data, chosen.during(period), "node time", seconds_in))
+    return float(sum(part["s"].sum() for part in parts))

@@ -1,7 +1,9 @@
 """The workload on its calibrated machine, and its replays. Each is worked out once."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -13,13 +15,15 @@ from ...jobs.periods import Period
 from ...predict.runtime.model import QUANTILE_COLUMNS
 from ...runtime.cache import cached
 from ...runtime.centre import Centre
+from ...runtime.dataset import Dataset
 from ...simulate.calibration.goodness import Fit, fit_of, fit_on_later_weeks
 from ...simulate.calibration.shares import calibrated_pools, with_standstills
 from ...simulate.run import run_scenario
 from ...simulate.scenario.reruns import RERUN_COLUMNS, Reruns, find_reruns
 from ...simulate.scenario.settings import Scenario
 from ...simulate.textbook.orders import ORDERS
-from ...simulate.workload import WORKLOAD_COLUMNS, Workload, workload_of
+from ...simulate.workload import WORKLOAD_COLUMNS, NodePool, Workload, workload_of
+from ...store.query import Scope
 from ...store.searches import latest_learned
 from ..models import predictions, training
 from .node_pools import pools_of
@@ -27,6 +31,7 @@ from .node_pools import pools_of
 RECENT_ATTEMPTS = 120_000
 
 _RERUNS_AMONG = 1_000_000
+_FITTED = ("user_caps", "usable")  # of a pool's resources
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,11 @@ def recent_period(centre: Centre, viewer: Viewer, chosen: JobFilter) -> JobFilte
     """Without a first date, whole days with about the last RECENT_ATTEMPTS, so that a replay answers at once."""
     if np.isfinite(chosen.since_ts):
         return chosen
-    jobs = centre.data(viewer).jobs
-    arrived_ts = jobs["arrived_ts"].to_numpy()
-    arrived_ts = arrived_ts[ReplayScope.of(chosen).jobs.present(jobs) & ~np.isnan(arrived_ts)]
-    if len(arrived_ts) <= RECENT_ATTEMPTS:
+    cells = centre.data(viewer).rollup(ReplayScope.of(chosen).jobs, ["arrived_quarter_ts"], scope=Scope.PRESENT)
+    arrivals = cells.groupby("arrived_quarter_ts")["attempts"].sum()[::-1].cumsum()
+    if not (arrivals > RECENT_ATTEMPTS).any():
         return chosen
-    from_ts, zone = np.partition(arrived_ts, -RECENT_ATTEMPTS)[-RECENT_ATTEMPTS], centre.zone()
+    from_ts, zone = float(arrivals.index[arrivals >= RECENT_ATTEMPTS][0]), centre.zone()
     return replace(chosen, since_ts=day_start_ts(day_of(from_ts, zone), zone))
 
 
@@ -69,14 +73,33 @@ def recent_period(centre: Centre, viewer: Viewer, chosen: JobFilter) -> JobFilte
 def _recorded(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Workload:
     data = centre.data(viewer)
     pools = [pool for name in data.clusters(stage.jobs) for pool in pools_of(centre, viewer, name, stage.calibrate)]
-    found = workload_of(data.load_present(stage.jobs, WORKLOAD_COLUMNS), pools, stage.window)
-    return with_standstills(found) if stage.calibrate else found
+    recorded = workload_of(data.load_present(stage.jobs, WORKLOAD_COLUMNS), pools, stage.window)
+    return with_standstills(recorded) if stage.calibrate else recorded
 
 
 @cached
 def workload(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Workload:
-    found = _recorded(centre, viewer, stage)
-    return replace(found, pools=calibrated_pools(found, baseline_of(centre))) if stage.calibrate else found
+    recorded = _recorded(centre, viewer, stage)
+    if not stage.calibrate:
+        return recorded
+    return replace(recorded, pools=_calibrated(centre.data(viewer), stage, recorded, baseline_of(centre)))
+
+
+def _calibrated(data: Dataset, stage: ReplayScope, recorded: Workload, baseline: Scenario) -> list[NodePool]:
+    """A calibration is kept like a rollup, so only a change in these jobs, their machine or its policy renews it."""
+
+    def fitted() -> pd.DataFrame:
+        pools = [pool.resources for pool in calibrated_pools(recorded, baseline)]
+        return pd.DataFrame({name: [getattr(pool, name).ravel() for pool in pools] for name in _FITTED})
+
+    machine = joblib.hash([(pool.partitions, pool.resources, pool.covered) for pool in recorded.pools])
+    fits = data.stored(stage.jobs, ("calibration", machine, baseline, len(recorded.jobs)), fitted)
+    return [
+        replace(
+            pool, resources=replace(pool.resources, **{name: np.array(fit[name]).reshape(-1, 2) for name in _FITTED})
+        )
+        for pool, fit in zip(recorded.pools, fits.to_dict("records"), strict=True)
+    ]
 
 
 def with_predictions(centre: Centre, viewer: Viewer, plain: Workload, scenario: Scenario) -> Workload:
@@ -127,13 +150,15 @@ def fit(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Fit:
 @cached
 def later_fit(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Fit | None:
     """On weeks that a second calibration did not see."""
-    return fit_on_later_weeks(_recorded(centre, viewer, stage), baseline_of(centre)) if stage.calibrate else None
+    if not stage.calibrate:
+        return None
+    calibrate = partial(_calibrated, centre.data(viewer), stage)
+    return fit_on_later_weeks(_recorded(centre, viewer, stage), baseline_of(centre), calibrate)
 
 
 @cached
 def reruns(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Reruns:
     """From the stage's period, and from before it, since reruns are rare."""
-    data = centre.data(viewer)
-    ids = np.flatnonzero(JobFilter(stage.cluster, until_ts=stage.window.end_ts).present(data.jobs))
-    most = max(_RERUNS_AMONG, 2 * len(workload(centre, viewer, stage).jobs))
-    return find_reruns(data.rows(ids[-most:], RERUN_COLUMNS))
+    most = max(_RERUNS_AMONG, 2 * len(_recorded(centre, viewer, stage).jobs))
+    until_then = JobFilter(stage.cluster, until_ts=stage.window.end_ts)
+    return find_reruns(centre.data(viewer).load_last(until_then, RERUN_COLUMNS, most))

@@ -68,10 +68,10 @@ def simulate(centre: Centre, viewer: Viewer, chosen: JobFilter, scenario: Scenar
     _check_scope(centre, viewer, scenario)
     scenario = replays.with_weights(centre, scenario)
     stage, own_policy = ReplayScope.of(chosen, calibrate), replays.baseline_of(centre)
-    workload = replays.workload(centre, viewer, stage)
     with TwoThreads() as threads:
-        begun = [threads.begin(replays.replayed, centre, viewer, stage, own) for own in (own_policy, scenario)]
-        reruns = threads.begin(replays.reruns, centre, viewer, stage).result()
+        seeking = threads.begin(replays.reruns, centre, viewer, stage)
+        begun = [threads.begin(replays.replayed, centre, viewer, stage, each) for each in (own_policy, scenario)]
+    workload, reruns = replays.workload(centre, viewer, stage), seeking.result()
     both = [replay.result() for replay in begun]
     wanted = chosen.of_classes(workload.jobs) & ~workload.jobs["pinned"].to_numpy()
     counted = wanted & (both[0]["copies"] > 0).to_numpy() & (both[1]["copies"] > 0).to_numpy()
@@ -104,9 +104,8 @@ def simulate(centre: Centre, viewer: Viewer, chosen: JobFilter, scenario: Scenar
 
 
 def _check_scope(centre: Centre, viewer: Viewer, scenario: Scenario) -> None:
-    jobs = centre.data(viewer).jobs
     for field in SCOPE_FIELDS:
-        if unknown := set(getattr(scenario, f"for_{field}")) - set(jobs[field].cat.categories):
+        if unknown := set(getattr(scenario, f"for_{field}")) - set(centre.data(viewer).categories(field)):
             raise InputError(f"The rules are for the {field} {min(unknown)!r}, which no job has. Check its spelling.")
 
 
@@ -120,8 +119,8 @@ def _utilization(centre: Centre, viewer: Viewer, chosen: JobFilter, workload: Wo
     data, used, offered = centre.data(viewer), 0.0, 0.0
     for cluster in data.clusters(chosen):
         covered = within(data.coverage[cluster], Period(workload.opens_ts, chosen.until_ts))
-        own = chosen.narrowed("cluster", (cluster,)).of_classes(workload.jobs)
-        used += _running(jobs[["start_ts", "run_s", "cpus", "copies"]][own]).seconds_in(covered).sum()
+        there = chosen.narrowed("cluster", (cluster,)).of_classes(workload.jobs)
+        used += _running(jobs[["start_ts", "run_s", "cpus", "copies"]][there]).seconds_in(covered).sum()
         offered += capacity(centre, viewer, cluster, chosen.partition, "cpus").stays.seconds_in(covered).sum()
     return ratio(used, offered)
 

@@ -1,6 +1,7 @@
 """How closely a replay follows the record."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...jobs.units import ratio
 from ..run import run_scenario
 from ..scenario.effects import FEWEST_WEEKS
 from ..scenario.settings import Scenario
-from ..workload import Workload
+from ..workload import NodePool, Workload
 from .shares import calibrated_pools
 
 SEEN_SHARE = 0.7
@@ -36,7 +37,7 @@ class Fit:
     @property
     def weekly_correlation(self) -> float:
         waits_s = self.weeks[["recorded_s", "replayed_s"]]
-        return float(waits_s.corr().iloc[0, 1]) if len(waits_s) >= FEWEST_WEEKS else math.nan
+        return float(waits_s.corr().to_numpy()[0, 1]) if len(waits_s) >= FEWEST_WEEKS else math.nan
 
     @property
     def grade(self) -> str:
@@ -62,10 +63,12 @@ def first_later_week(workload: Workload) -> int:
     return int(np.quantile(workload.jobs["week"], SEEN_SHARE, method="lower"))
 
 
-def fit_on_later_weeks(workload: Workload, baseline: Scenario) -> Fit | None:
+def fit_on_later_weeks(
+    workload: Workload, baseline: Scenario, calibrate: Callable[[Workload, Scenario], list[NodePool]] = calibrated_pools
+) -> Fit | None:
     """With caps and shares from the earlier weeks alone. Downtime is known throughout, like the jobs."""
     if (week := first_later_week(workload)) < FEWEST_WEEKS:
         return None
-    unseeing = replace(workload, pools=calibrated_pools(workload.before_week(week), baseline))
+    unseeing = replace(workload, pools=calibrate(workload.before_week(week), baseline))
     replayed = run_scenario(unseeing, baseline)
     return fit_of(workload, replayed[replayed["week"] >= week])

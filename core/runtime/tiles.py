@@ -1,0 +1,73 @@
+"""Answers that need single attempts, such as the timeline, over more attempts than can be loaded quickly.
+
+Time is cut into slices. Each is loaded once, and what it comes to is stored like a rollup. The slices do not depend
+on the period asked about, so other dates use them again, and an import renews only those that it touched.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.usage.intervals import ROUND_STEPS_S, Grid, Intervals
+from ..jobs.arrays import floats
+from ..jobs.clock import DAY_S
+from ..jobs.filters import JobFilter
+from ..jobs.periods import Period, within
+from ..store.query import Scope
+from .cache import TwoThreads
+from .dataset import Dataset
+
+SLICE_S = 16 * DAY_S
+MOST_ATTEMPTS_LOADED = 500_000
+
+
+def slices_of(data: Dataset, chosen: JobFilter) -> list[Period]:
+    """The slices that the filter's period touches. There are none if its attempts can be loaded at once."""
+    if data.attempts_at_most(chosen) <= MOST_ATTEMPTS_LOADED:
+        return []
+    periods = [period for period in within([data.whole_span], chosen.window) if period.length_s > 2 * SLICE_S]
+    if not periods or data.count(chosen, scope=Scope.PRESENT) <= MOST_ATTEMPTS_LOADED:
+        return []
+    starts_ts = np.arange(periods[0].start_ts // SLICE_S * SLICE_S, periods[0].end_ts, SLICE_S, dtype=float)
+    return [Period(start_ts, start_ts + SLICE_S) for start_ts in starts_ts.tolist()]
+
+
+def by_slice(
+    data: Dataset, chosen: JobFilter, question: object, compute: Callable[[JobFilter], pd.DataFrame], cut: bool = True
+) -> list[pd.DataFrame]:
+    """What `compute` gives for each slice, or for the whole filter. Unless they are `cut`, slices may overshoot it.
+
+    `question` must tell all else that the result depends on. Every viewer gets the same one.
+    """
+    if not (slices := slices_of(data, chosen)):
+        return [compute(chosen)]
+
+    def stored(period: Period) -> pd.DataFrame:
+        return data.stored(chosen.during(period), question, lambda: compute(chosen.during(period)))
+
+    with TwoThreads() as threads:
+        return list(threads.map(stored, within(slices, chosen.window) if cut else slices))
+
+
+def tiled(
+    data: Dataset, chosen: JobFilter, step_s: float, question: object, stays_of: Callable[[JobFilter], Intervals]
+) -> Intervals:
+    """Amounts over time for bins of about `step_s`. The `row` of each stay, given and returned, is its class.
+
+    With slices, each class has its mean in each tile, which is at most a third of a bin.
+    """
+    if not slices_of(data, chosen):
+        return stays_of(chosen)
+    tile_s = max(s for s in ROUND_STEPS_S if s <= min(step_s / 3, DAY_S))
+
+    def means(part: JobFilter) -> pd.DataFrame:
+        stays, grid = stays_of(part), Grid(part.since_ts, tile_s, SLICE_S // tile_s)
+        classes = np.arange(stays.row.max(initial=0) + 1)
+        amounts = grid.mean_by_class(stays, classes, len(classes))
+        code, tile = np.nonzero(amounts)
+        return pd.DataFrame({"code": code, "start_ts": grid.edges_ts[tile], "amount": amounts[code, tile]})
+
+    tiles = pd.concat(by_slice(data, chosen, (question, tile_s), means, cut=False))
+    start_ts = floats(tiles["start_ts"])
+    return Intervals(tiles["code"].to_numpy(), start_ts, start_ts + tile_s, floats(tiles["amount"]))
