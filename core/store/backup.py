@@ -18,7 +18,7 @@ import sqlalchemy as sa
 
 from ..errors import InputError
 from . import schema
-from .database import SQLITE_FILE, Database
+from .connection import SQLITE_FILE, Connector
 from .files import replacing
 from .frames import frame_of, insert_frame
 
@@ -27,7 +27,7 @@ FILES = ("settings.toml", "token", "synthetic")
 _ROWS_A_BATCH = 50_000
 
 
-def write_backup(database: Database, home: Path, path: Path) -> None:
+def write_backup(database: Connector, home: Path, path: Path) -> None:
     """Of one moment, while others go on writing."""
     with tempfile.TemporaryDirectory(dir=home) as scratch, replacing(path) as draft:
         copy = Path(scratch, SQLITE_FILE)
@@ -35,7 +35,8 @@ def write_backup(database: Database, home: Path, path: Path) -> None:
             with database.outside_transaction() as connection:
                 connection.exec_driver_sql("VACUUM INTO ?", (str(copy),))
         else:
-            with closing(Database(Path(scratch), revision=database.stored_revision())) as same_format:
+            with closing(Connector(Path(scratch))) as same_format:
+                same_format.migrate(database.stored_revision() or schema.REVISION)
                 copy_content(database, same_format)
         draft.touch(mode=0o600)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -43,7 +44,7 @@ def write_backup(database: Database, home: Path, path: Path) -> None:
                 archive.write(part, part.name)
 
 
-def write_safety_backup(database: Database, home: Path, before: str) -> Path:
+def write_safety_backup(database: Connector, home: Path, before: str) -> Path:
     path = home / "backups" / f"before-{before}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.zip"
     write_backup(database, home, path)
     return path
@@ -87,7 +88,7 @@ def _format_of(path: Path) -> str | None:
         return None
 
 
-def copy_content(source: Database, target: Database, renew_identity: bool = False) -> None:
+def copy_content(source: Connector, target: Connector, renew_identity: bool = False) -> None:
     """Replace all of the target's rows in one transaction. Both must have the same format.
 
     A new identity tells every server that its snapshot, models and answers are of other data.

@@ -46,12 +46,8 @@ def ensure_model(centre: "Centre", current: bool = False) -> None:
     from ....core.access.viewer import OPERATOR
     from ....core.services.models import training
 
-    facts = training.trained(centre)
-    if (
-        not facts
-        or training.outgrown(centre, facts)
-        or (current and facts.jobs_version != centre.database.version().jobs)
-    ):
+    is_behind = current and (facts := training.trained(centre)) and facts.jobs_version != centre.database.version().jobs
+    if is_behind or training.is_needed(centre):
         note("There is no model for this data yet, so one is trained now.")
         with progress_bar() as progress:
             training.train(centre, OPERATOR, progress, if_needed=True)

@@ -9,7 +9,8 @@ from ...runtime.centre import DEMO_MARKER, Centre, ensure_home
 from ...settings import SETTINGS_FILE, load_settings
 from ...store import backup
 from ...store.attempts import next_attempt_id
-from ...store.database import SQLITE_FILE, Database
+from ...store.connection import SQLITE_FILE
+from ...store.database import Database
 from ...store.files import write_private
 
 _SETTINGS_ASIDE = "settings.restored.toml"

@@ -30,6 +30,7 @@ EXPORT_COLUMNS = (
     *("req_mem_mb", "peak_mem_mb", "node_list"),
     *("qos", "eligible", "wait_s", "exit_code", "exit_signal", "cause", "cpu_used_s", "billing", "is_last"),
 )
+MOMENTS = ("submit", "eligible", "start", "end")
 # Each range takes its lower end and leaves its upper end out.
 RANGES = {
     "used_s": "Runtime",
@@ -44,7 +45,6 @@ RANGES = {
 }
 
 _ROWS_A_PAGE = 200_000
-_MOMENTS = ("submit", "eligible", "start", "end")
 
 
 @dataclass(frozen=True)
@@ -144,13 +144,13 @@ def _exported(data: Dataset, ids: Ints) -> pd.DataFrame:
     is_plain = (page["state"] == "COMPLETED") & ~(page["derived_exit_code"] > 0) & ~(page["exit_signal"] > 0)
     causes = causes_of(data, np.union1d(ids[~is_plain], data.with_odd_steps(ids)))
     page["cause"] = causes.reindex(page.index, fill_value="completed")
-    times = {name: pd.to_datetime(page[f"{name}_ts"] // 1, unit="s", utc=True) for name in _MOMENTS}
+    times = {name: pd.to_datetime(page[f"{name}_ts"] // 1, unit="s", utc=True) for name in MOMENTS}
     sizes = {name: page[name].astype(float).round(2) for name in ("req_mem_mb", "peak_mem_mb", "cpu_used_s")}
     return page.assign(**times, **sizes)[list(EXPORT_COLUMNS)]
 
 
 def _as_text(page: pd.DataFrame) -> pd.DataFrame:
-    for name in _MOMENTS:
+    for name in MOMENTS:
         text = np.datetime_as_string(page[name].to_numpy("datetime64[s]"), timezone="UTC")
         page[name] = pd.Series(text, page.index, "str").where(page[name].notna())
     return page

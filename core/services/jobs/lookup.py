@@ -18,7 +18,7 @@ from ...analysis.usage.capacity import nodes_in
 from ...errors import InputError
 from ...jobs.arrays import rows_of
 from ...jobs.clock import say_moment
-from ...jobs.filters import JobFilter
+from ...jobs.filters import CLASS_FIELDS, JobFilter
 from ...jobs.hostlist import natural_key
 from ...jobs.units import known
 from ...readers.table.job_ids import array_tasks
@@ -104,12 +104,8 @@ def one_job(centre: Centre, viewer: Viewer, chosen: JobFilter, typed: str) -> tu
     """The job that an id and a filter name. Of an array, the task that says most, and a summary."""
     found = find_jobs(centre, viewer, typed, chosen.cluster)
     last = found[found["is_last"] == 1]
-    for field in ("user", "account", "partition"):
-        last = last[last[field].isin(getattr(chosen, field))] if getattr(chosen, field) else last
-    if chosen.domain:
-        last = last[
-            centre.data(viewer).rows(last["attempt_id"].to_numpy(), ["domain"])["domain"].isin(chosen.domain).to_numpy()
-        ]
+    if filtered := [field for field in CLASS_FIELDS if getattr(chosen, field)]:
+        last = last[chosen.of_classes(centre.data(viewer).rows(last["attempt_id"].to_numpy(), filtered))]
     last = last[~(last["end_ts"] < chosen.since_ts) & ~(last["submit_ts"] >= chosen.until_ts)]
     if last.empty and len(found):
         raise NoSuchJobError(f"Job {typed} does not match the filters. Leave them out.")

@@ -102,7 +102,7 @@ def serving(centre: Centre) -> Iterator[ServedModel]:
     try:
         yield served
     except DamagedModelError as error:
-        if (latest := _current(centre)) and latest.files.name == served.files.name:
+        if not centre.read_only and (latest := _current(centre)) and latest.files.name == served.files.name:
             served.files.withdraw()
         raise NotTrainedError("The stored model cannot be read. Run jobfate train.") from error
 
@@ -130,19 +130,25 @@ def outgrown(centre: Centre, facts: Trained) -> bool:
     return has_doubled or (facts.jobs < FEWEST_JOBS and facts.jobs_version != centre.database.version().jobs)
 
 
+def is_needed(centre: Centre) -> bool:
+    """Whether there is no model, or only one that the data has outgrown."""
+    return not (facts := trained(centre)) or outgrown(centre, facts)
+
+
 def keep_trained(centre: Centre) -> None:
     """A model is a derived file, so whoever needs one that is missing or outgrown sets off its training.
 
     After a failure, only an admin starts the next.
     """
-    facts, last = trained(centre), latest_task(centre, "train")
-    if (not facts or outgrown(centre, facts)) and not (last and last.state == "failed"):
+    last = latest_task(centre, "train")
+    if is_needed(centre) and not (last and last.state == "failed"):
         start_task(centre, OPERATOR, "train", {})
 
 
 @contextmanager
 def _only_trainer(centre: Centre, viewer: Viewer, progress: Progress) -> Iterator[None]:
     viewer.require(Role.ADMIN)
+    centre.database.require_writable()
     with file_lock(centre.home / "locks" / "train", lambda: progress(None, "Waiting for another training")):
         yield
 

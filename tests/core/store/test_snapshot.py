@@ -63,15 +63,18 @@ def test_an_import_succeeds_on_a_damaged_snapshot(centre, name):
     assert list(jobs_in(centre)["outcome"]) == ["completed"] * 3
 
 
+def files_in_use(centre):
+    return [part["name"] for part in json.loads((centre.home / "snapshot" / "manifest.json").read_text())["parts"]]
+
+
 def test_an_import_rewrites_only_the_files_that_it_changes(centre, monkeypatch):
     monkeypatch.setattr(snapshot, "ATTEMPTS_A_FILE", 2)
     import_rows(centre, [job(1), job(2), running(3), job(4), job(5)])
-    before = sorted(centre.home.glob("snapshot/*.parquet"))
+    before = files_in_use(centre)
 
     import_rows(centre, [job(3), job(6, NodeList="cn[07-08]"), job(7)])
 
-    after = sorted(centre.home.glob("snapshot/*.parquet"))
-    assert [path in before for path in after] == [True, False, False, False]
+    assert [name in before for name in files_in_use(centre)] == [True, False, False, False]
     jobs, placement = jobs_in(centre), centre.data(OPERATOR).placement
     assert list(jobs["job_id"]) == list("1234567")
     _, hosts = hosts_held(placement, jobs.index[jobs["job_id"] == "6"].to_numpy())

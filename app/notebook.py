@@ -1,0 +1,173 @@
+"""What `jobfate.open` gives. Its answers are those of the commands with the same names."""
+
+import getpass
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from ..core.access.viewer import OPERATOR
+from ..core.advise.script import request_in
+from ..core.errors import InputError
+from ..core.jobs.filters import CLASS_FIELDS, JobFilter
+from ..core.jobs.periods import DEFAULT_WEEKS
+from ..core.readers.reading import ReadOptions
+from ..core.runtime.centre import Centre
+from ..core.services.ingest.importing import ImportReport, import_file
+from ..core.services.jobs import listing
+from ..core.services.jobs.advice import DEFAULT_RISK
+from ..core.services.jobs.lookup import one_job
+from ..core.services.models import training
+from ..core.services.usage import compare, inventory, occupancy
+from ..core.services.whatif import replays, saved, simulation
+from ..core.settings import default_home
+from ..core.simulate.scenario.settings import Scenario
+from . import documents
+from .features.compare.sides import chosen_sides
+from .features.overview.text import worded_findings
+from .question import Question
+
+Names = str | int | Iterable[str | int] | None
+Moment = str | date | None
+_FILTERS = ("since", "until", *CLASS_FIELDS)
+
+
+class Home:
+    """Every question takes filters as keywords: `since`, `until`, and a name or several for `user`, `account` etc."""
+
+    def __init__(self, home: str | PathLike[str] | None, read_only: bool) -> None:
+        self._centre = Centre(Path(home) if home else default_home(), read_only)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._centre.database.close()
+
+    def __repr__(self) -> str:
+        return f"jobfate.open({str(self._centre.home)!r}, read_only={self._centre.read_only})"
+
+    def jobs(self, **filters: Any) -> pd.DataFrame:
+        """A row for each attempt, with the columns of `jobfate jobs --csv`. Times are in the site's zone."""
+        with self._asking(filters) as question:
+            table = pd.concat(listing.table(self._centre, OPERATOR, listing.JobSearch(question.chosen)))
+        times = {name: table[name].dt.tz_convert(self._centre.zone()) for name in listing.MOMENTS}
+        texts = {name: table[name].astype("str") for name in table.select_dtypes("category")}
+        return table.assign(**times, **texts).reset_index(drop=True)
+
+    def summary(self, **filters: Any) -> documents.Summary:
+        """Success rate, outcomes, CPU hours and utilization."""
+        with self._asking(filters) as question:
+            return documents.Summary.of(question)
+
+    def findings(self, **filters: Any) -> pd.DataFrame:
+        """What needs attention, weightiest first."""
+        with self._asking(filters) as question:
+            ranked = worded_findings(*question.asking) if inventory.matches(*question.asking) else []
+        return pd.DataFrame(map(vars, ranked), columns=["topic", "headline", "detail"])
+
+    def usage(self, by: str = "account", **filters: Any) -> pd.DataFrame:
+        """Attempts, and CPU, GPU and billing hours, for each value of a field."""
+        if by not in CLASS_FIELDS:
+            raise InputError(f"Usage cannot be split by {by!r}. Choose from {', '.join(CLASS_FIELDS)}.")
+        with self._asking(filters) as question:
+            return occupancy.usage_by(*question.asking, by).copy()
+
+    def why(self, job: str | int, **filters: Any) -> documents.Verdict:
+        """Why a job ended as it did, and what to do next. Filters choose among jobs with the same id."""
+        with self._asking(filters) as question:
+            return documents.Verdict.of(question, str(job))
+
+    def advise(
+        self,
+        script: str | Path | None = None,
+        *,
+        job: str | int | None = None,
+        risk: float = DEFAULT_RISK,
+        **filters: Any,
+    ) -> documents.Advice:
+        """The time and memory to request, for a script's text or its `Path`, or for running a past job again."""
+        if (script is None) == (job is None):
+            raise InputError("Give either a script or a past job, as job=ID.")
+        with self._asking(filters) as question:
+            self._require_model()
+            if script is None:
+                return documents.Advice.of(question, one_job(*question.asking, str(job))[0], risk)
+        text, name = (script.read_text(errors="replace"), script.name) if isinstance(script, Path) else (script, None)
+        given = {field: getattr(question.chosen, field) for field in filters}
+        if "#SBATCH" not in text and "\n" not in text:
+            raise InputError(f"{text[:60]!r} is not a job script. Give its text, or its file as a pathlib.Path.")
+        if given.keys() - {"user", "cluster", "account", "partition", "qos"} or {*map(len, given.values())} - {1}:
+            raise InputError("A script takes one user, cluster, account, partition and qos, and no other filter.")
+        request = replace(request_in(text, getpass.getuser(), name), **{field: given[field][0] for field in given})
+        return documents.Advice.of(question, request, risk)
+
+    def simulate(self, scenario: str | None = None, *, calibrate: bool = True, **options: Any) -> documents.Simulation:
+        """Replay the workload. The options are filters, and the settings in which to depart from a named scenario."""
+        centre, names = self._centre, [field.name for field in fields(Scenario)]
+        changes = {
+            name: _names(v) or () if name.startswith("for_") else v for name, v in options.items() if name in names
+        }
+        with self._asking({name: options[name] for name in options if name not in names}, names) as question:
+            start = saved.scenario_named(centre, OPERATOR, scenario) if scenario else replays.baseline_of(centre)
+            settings = replace(start, **changes)  # type: ignore[arg-type]
+            if settings.needs_predictions:
+                self._require_model()
+            return documents.Simulation.of(question, simulation.simulate(*question.asking, settings, calibrate))
+
+    def compare(
+        self,
+        change: Moment = None,
+        *,
+        weeks: int = DEFAULT_WEEKS,
+        before: tuple[Moment, Moment] | None = None,
+        after: tuple[Moment, Moment] | None = None,
+        groups: str | None = None,
+        first: Names = None,
+        second: Names = None,
+        **filters: Any,
+    ) -> documents.Comparison:
+        """Compare the weeks around a change, or two periods, or the `first` and `second` values of a field."""
+        one, other = (ends if isinstance(ends, str | None) else "..".join(map(str, ends)) for ends in (before, after))
+        with self._asking(filters) as question:
+            members = _names(first), _names(second)
+            sides = chosen_sides(question, str(change) if change else None, weeks, (one, other), groups, members)
+            return documents.Comparison.of(compare.compare(self._centre, OPERATOR, sides))
+
+    def import_file(
+        self, path: str | PathLike[str], cluster: str | None = None, timezone: str | None = None
+    ) -> ImportReport:
+        """Import a file, whole or not at all. The home must have been opened with `read_only=False`."""
+        return import_file(self._centre, OPERATOR, Path(path), ReadOptions(cluster=cluster, timezone=timezone))
+
+    def _require_model(self) -> None:
+        if not self._centre.read_only and training.is_needed(self._centre):
+            training.train(self._centre, OPERATOR, if_needed=True)
+
+    @contextmanager
+    def _asking(self, filters: dict[str, Any], others: Iterable[str] = ()) -> Iterator[Question]:
+        """A misspelt filter would otherwise give the whole centre's figures, and a misspelt name none."""
+        if unknown := filters.keys() - set(_FILTERS):
+            raise InputError(f"There is no option {min(unknown)!r}. Choose from {', '.join([*_FILTERS, *others])}.")
+        since, until = (str(filters[name]) if filters.get(name) else None for name in ("since", "until"))
+        names = {field: _names(filters.get(field)) for field in CLASS_FIELDS}
+        question = Question(self._centre, OPERATOR, JobFilter.as_typed(self._centre.zone(), since, until, **names))
+        with self._centre.one_version():
+            for warning in inventory.unknown_names(*question.asking):
+                warnings.warn(warning, stacklevel=4)
+            yield question
+
+
+def _names(given: Names) -> list[str] | None:
+    if given is None:
+        return None
+    names = list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+    if not names:
+        raise InputError("An empty list of names would match no job. Leave it out, or give None, for all jobs.")
+    return names
