@@ -83,7 +83,7 @@ class Summary(Document):
             warnings = [*warnings, *say_doubts(inventory.doubts(centre, viewer, cluster))]
         use = summary.utilization
         capacity = {"utilization": use.share, "capacity_cpus": use.capacity, "capacity_source": use.source}
-        return cls(**asdict(summary) | capacity, warnings=warnings)
+        return cls.model_validate(asdict(summary) | capacity | {"warnings": warnings})
 
 
 class Array(Document):
@@ -115,7 +115,7 @@ class Verdict(Document):
             array = word_array(tasks)
             odd_tasks = plain(array.odd[["job_id", "state", "why"]].to_dict("records"))
             whole = Array(sentence=array.sentence, outcomes=array.outcomes, odd_tasks=odd_tasks)
-        fields = asdict(words) | {"advice": words.advice + words.sbatch}
+        fields: dict[str, Any] = asdict(words) | {"advice": words.advice + words.sbatch}
         return cls(cluster=job.last.cluster, job_id=job.last.job_id, **fields, sbatch=words.sbatch, array=whole)
 
 
@@ -158,7 +158,7 @@ class Advice(Document):
 
     @classmethod
     def of(cls, question: Question, subject: Request | Job, risk: float) -> Advice:
-        from ..core.services.jobs.advice import advise
+        from ..core.services.models.advice import advise
         from .features.advice.text import advice_headline, advice_notes
 
         advised = advise(question.centre, question.viewer, subject, risk)

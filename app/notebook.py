@@ -21,9 +21,9 @@ from ..core.readers.reading import ReadOptions
 from ..core.runtime.centre import Centre
 from ..core.services.ingest.importing import ImportReport, import_file
 from ..core.services.jobs import listing
-from ..core.services.jobs.advice import DEFAULT_RISK
 from ..core.services.jobs.lookup import one_job
 from ..core.services.models import training
+from ..core.services.models.advice import DEFAULT_RISK
 from ..core.services.usage import compare, inventory, occupancy
 from ..core.services.whatif import replays, saved, simulation
 from ..core.settings import default_home
@@ -58,7 +58,7 @@ class Home:
         with self._asking(filters) as question:
             table = pd.concat(listing.table(self._centre, OPERATOR, listing.JobSearch(question.chosen)))
         times = {name: table[name].dt.tz_convert(self._centre.zone()) for name in listing.MOMENTS}
-        texts = {name: table[name].astype("str") for name in table.select_dtypes("category")}
+        texts = {name: table[name].astype("str") for name in table.select_dtypes("category").columns}
         return table.assign(**times, **texts).reset_index(drop=True)
 
     def summary(self, **filters: Any) -> documents.Summary:

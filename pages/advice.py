@@ -11,7 +11,7 @@ from jobfate.app.ui.links import plain_chart
 from jobfate.app.ui.progress import model_ready
 from jobfate.app.ui.session import page_context
 from jobfate.core.jobs.sbatch import sbatch_lines
-from jobfate.core.services.jobs.advice import DEFAULT_RISK, advise
+from jobfate.core.services.models.advice import DEFAULT_RISK, advise
 
 RISKS = {0.01: "1 in 100", 0.02: "1 in 50", DEFAULT_RISK: "1 in 20", 0.1: "1 in 10", 0.2: "1 in 5"}
 

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import pytest
 
+from jobfate.app.features.jobs.text import cause_label
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.analysis.diagnosis import rules
 from jobfate.core.predict.rivals import catalogue
@@ -40,7 +41,7 @@ def test_a_cause(centre, monkeypatch):
     monkeypatch.setattr(rules, "RULES", (run_example("core/analysis/diagnosis/rules")["no_licence"], *rules.RULES))
     import_rows(centre, [job(1, State="FAILED", ExitCode="75:0")])
     found = document("why", "1", "--home", centre.home)
-    assert (rules.cause_label(found["cause"]), found["sbatch"]) == ("No licence", ["#SBATCH --licenses=solver"])
+    assert (cause_label(found["cause"]), found["sbatch"]) == ("No licence", ["#SBATCH --licenses=solver"])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

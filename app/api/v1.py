@@ -17,10 +17,10 @@ from ...core.advise import script
 from ...core.errors import InputError, JobfateError
 from ...core.jobs.filters import JobFilter
 from ...core.runtime.centre import Centre
-from ...core.services.jobs.advice import DEFAULT_RISK, own_name
 from ...core.services.jobs.listing import JobSearch, page_after
 from ...core.services.jobs.lookup import NoSuchJobError, one_job
 from ...core.services.models import training
+from ...core.services.models.advice import DEFAULT_RISK, own_name
 from ...core.services.models.training import NotTrainedError
 from .. import documents
 from ..question import Question

@@ -10,9 +10,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import plotly.graph_objects as go
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ...core.jobs.arrays import Floats
 from ...core.jobs.classes import OTHERS
 from ...core.jobs.clock import DAY_S, HOUR_S, MINUTE_S, utc_offsets_s
 from ...core.jobs.domains import UNCERTAIN
@@ -114,7 +113,7 @@ class ChartStyle:
         colour = between[position - 1] if position else self.muted
         return {"color": colour, "pattern_shape": _PATTERNS[position + 1], "pattern_solidity": 0.6}
 
-    def wall(self, moments_ts: Sequence[float] | Floats) -> NDArray[np.object_]:
+    def wall(self, moments_ts: ArrayLike) -> NDArray[np.object_]:
         """Moments as the site's clocks show them. Plotly knows no zones."""
         moments = np.asarray(moments_ts, float)
         local_ms = np.round((moments + utc_offsets_s(moments, self.zone)) * 1000)

@@ -23,7 +23,7 @@ def table(
     """Show the columns in `labels`. A click on a row opens its query; the download has plain numbers."""
     rows = rows[list(labels)]
     show_rows(rows, labels, name, zone, queries)
-    moments = {c: _moments(rows[c], ZoneInfo("UTC")) for c in rows if c.endswith("_ts")}
+    moments = {c: _moments(rows[c], ZoneInfo("UTC")) for c in rows.columns if c.endswith("_ts")}
     plain = rows.assign(**moments).rename(columns=lambda column: column.removesuffix("_ts"))
     download(name, lambda: [plain])
 

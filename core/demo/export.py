@@ -37,13 +37,17 @@ def _digits(numbers: pd.Series, missing: str = "") -> pd.Series:
 
 
 def _clock(seconds: pd.Series) -> pd.Series:
-    hours, rest = np.divmod(seconds, 3600)
+    hours, rest = seconds // 3600, seconds % 3600
     parts = [_digits(part).str.zfill(2) for part in (hours % 24, rest // 60, rest % 60)]
     return (_digits(hours // 24) + "-").where(hours >= 24, "") + parts[0] + ":" + parts[1] + ":" + parts[2]
 
 
 def _sacct(rng: np.random.Generator, jobs: pd.DataFrame) -> str:
-    sizes = pd.DataFrame([vars(partition) for partition in PARTITIONS]).take(jobs["partition"]).set_axis(jobs.index)
+    sizes = (
+        pd.DataFrame([vars(partition) for partition in PARTITIONS])
+        .take(jobs["partition"].to_numpy())
+        .set_axis(jobs.index)
+    )
     records = pd.DataFrame(RECORDS, ["state", "exit", "step_state", "step_exit"]).T.loc[jobs["fate"]]
     jobs = jobs.assign(**records.set_axis(jobs.index), cpus=jobs["slots"] * sizes["slot_cpus"])
     efficiency = np.minimum(jobs["cpu_efficiency"] * rng.normal(1, 0.05, len(jobs)), 0.995)
@@ -117,7 +121,7 @@ def _step_rows(jobs: pd.DataFrame, job_rows: pd.DataFrame) -> list[pd.DataFrame]
         TotalCPU="00:00.120",
         JobName="batch",
     )
-    node_bytes = (np.minimum(jobs["need_mem_gb"], jobs["req_mem_gb"]) * _GIB).where(sampled)
+    node_bytes = (jobs["need_mem_gb"].clip(upper=jobs["req_mem_gb"]) * _GIB).where(sampled)
     totals = "cpu=" + job_rows["TotalCPU"] + ",mem=" + _digits(node_bytes * jobs["slots"])
     work = shared.assign(
         **job_rows[["NNodes", "NCPUS", "NodeList", "TotalCPU", "AllocTRES"]],

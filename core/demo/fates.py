@@ -94,7 +94,9 @@ def with_follow_ups(rng: np.random.Generator, jobs: pd.DataFrame) -> pd.DataFram
             parent=latest.index,
             pause_s=np.where(requeue, 0, think_s),
             requeue=requeue,
-            limit_s=latest["limit_s"].mask(longer, np.minimum(round_limit_s(latest["limit_s"] * 2), longest_s)),
+            limit_s=latest["limit_s"].mask(
+                longer, np.minimum(round_limit_s(latest["limit_s"].to_numpy() * 2), longest_s)
+            ),
         )[longer | same_again | chain | requeue]
         latest = draw_fates(rng, children).set_axis(range(len(jobs), len(jobs) + len(children)))
         jobs = pd.concat([jobs, latest])

@@ -9,7 +9,8 @@ import pandas as pd
 from ..analysis.occupancy.packing import pack
 from ..jobs.arrays import floats
 from ..jobs.hostlist import compress
-from ..simulate.textbook.engine import Policy, make_jobs, replay
+from ..simulate.textbook.engine import make_jobs, replay
+from ..simulate.textbook.orders import Policy
 from ..simulate.workload import Resources
 from .fates import NEVER_RUN
 from .site import BAD_NODE, BAD_NODE_PERIOD, BEGIN_TS, END_TS, MAINTENANCE, PARTITIONS
@@ -41,11 +42,12 @@ def _starts(jobs: pd.DataFrame) -> pd.Series:
     start_ts = pd.Series(np.nan, jobs.index)
     wanted = ["eligible_ts", "run_s", "limit_s", "slots"]
     running = jobs.loc[~jobs["fate"].isin(NEVER_RUN), [*wanted, "partition"]]
-    for number, own in running.sort_values("eligible_ts", kind="stable").groupby("partition"):
+    for number, partition in enumerate(PARTITIONS):
+        own = running[running["partition"] == number].sort_values("eligible_ts", kind="stable")
         records = make_jobs(*(floats(own[column]) for column in wanted))
         # The margin is for the seconds that Slurm takes to stop a job.
         closed = MAINTENANCE._replace(start_ts=MAINTENANCE.start_ts - 30)
-        replay(records, Resources(Resources.constant(PARTITIONS[number].slots).capacity, [closed]), Policy())
+        replay(records, Resources(Resources.constant(partition.slots).capacity, [closed]), Policy())
         start_ts[own.index] = records["start_ts"]
     return start_ts
 
@@ -67,11 +69,13 @@ def _with_exact_requeues(jobs: pd.DataFrame) -> pd.DataFrame:
 
 def _placed(jobs: pd.DataFrame) -> pd.DataFrame:
     node_list = pd.Series("None assigned", jobs.index)
-    for number, own in jobs.dropna(subset="start_ts").groupby("partition"):
-        partition = PARTITIONS[number]
+    for number, partition in enumerate(PARTITIONS):
+        own = jobs[jobs["start_ts"].notna() & (jobs["partition"] == number)]
         times_ts = floats(own["start_ts"]), floats(own["end_ts"])
         offsets, first, last = (a.tolist() for a in pack(*times_ts, own["slots"].to_numpy(), partition.slots))
-        node_list[own.index] = [_node_list(number, tuple(first[a:b]), tuple(last[a:b])) for a, b in pairwise(offsets)]
+        node_list.loc[own.index] = [
+            _node_list(number, tuple(first[a:b]), tuple(last[a:b])) for a, b in pairwise(offsets)
+        ]
     return jobs.assign(node_list=node_list)
 
 

@@ -86,6 +86,16 @@ def rows_of(table: pd.DataFrame) -> Iterator[Any]:
     return iter(table.itertuples())
 
 
+def records_in(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each row as a dictionary."""
+    return cast("list[dict[str, Any]]", table.to_dict("records"))
+
+
+def top_row(table: pd.DataFrame, column: str) -> pd.Series:
+    """The first row with the column's largest value."""
+    return table.iloc[int(table[column].argmax())]
+
+
 def joint_key(*columns: Ints) -> Ints:
     """One number for each combination of codes, of which -1 may be one."""
     key = np.zeros(len(columns[0]), np.int64)
@@ -101,7 +111,7 @@ def relabel(column: pd.Series, labels: list[str | None], order: list[str]) -> pd
     position = {label: code for code, label in enumerate(order)}
     lookup = np.array([-1 if label is None else position[label] for label in labels])
     codes = lookup.astype(np.min_scalar_type(-len(order) - 1))[codes_of(column)]
-    return pd.Series(pd.Categorical.from_codes(codes, order, validate=False), index=column.index)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(order), validate=False), index=column.index)
 
 
 def evenly_spread(count: int) -> Floats:

@@ -62,7 +62,7 @@ def domain_names(rules: Sequence[DomainRule]) -> list[str]:
 
 def assign_domains(jobs: pd.DataFrame, rules: Sequence[DomainRule]) -> pd.Series:
     """Each job's domain, as a categorical with Uncertain last."""
-    domains = domain_names(rules)
-    code_of_rule = pd.Index(domains).get_indexer([*(rule.domain for rule in rules), UNCERTAIN])
+    domains = pd.Index(domain_names(rules))
+    code_of_rule = domains.get_indexer(pd.Index([*(rule.domain for rule in rules), UNCERTAIN]))
     codes = code_of_rule[first_matching_rule(jobs, rules)]
     return pd.Series(pd.Categorical.from_codes(codes, domains), index=jobs.index)

@@ -10,7 +10,7 @@ CONTROL, AGENT, NEITHER = ARMS = ("control", "agent", "neither")
 
 def arm_of(jobs: pd.DataFrame, assigned: pd.DataFrame) -> pd.Series:
     """`assigned` has `cluster`, `job_id`, `submit_ts` and `arm`. Without it, all jobs have one category."""
-    arms = pd.Series(pd.Categorical.from_codes(np.zeros(len(jobs), np.int8), [NEITHER]), jobs.index)
+    arms = pd.Series(pd.Categorical.from_codes(np.zeros(len(jobs), np.int8), pd.Index([NEITHER])), jobs.index)
     if assigned.empty:
         return arms
     key, arms = ["cluster", "job_id"], relabel(arms, [NEITHER, None], list(ARMS))

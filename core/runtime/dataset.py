@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -262,7 +263,7 @@ class Dataset:
         index = pd.Index(columns.pop("row_index")) if "row_index" in columns else pd.RangeIndex(len(table))
         return self._masked(pd.DataFrame(columns, index, copy=False))
 
-    def _column(self, name: str, cells: pa.ChunkedArray) -> object:
+    def _column(self, name: str, cells: pa.ChunkedArray) -> Any:
         if name in CLASS_FIELDS:
             names = self._facts.names_where(name, "true")
             codes = pc.index_in(cells, pa.array(names, pa.string())).fill_null(-1)

@@ -8,7 +8,8 @@ from ..jobs.arrays import Floats, Ints, codes_of, evenly_spread, floats
 from ..jobs.outcomes import ENDED, among, reached_limit
 from .scenario.limits import Limited, apply_limits
 from .scenario.settings import Scenario
-from .textbook.engine import Policy, make_jobs, replay
+from .textbook.engine import make_jobs, replay
+from .textbook.orders import Policy
 from .workload import Resources, Workload
 
 

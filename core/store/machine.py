@@ -42,7 +42,7 @@ def save_machine(connection: sa.Connection, machine: Machine) -> None:
             latest = both.groupby(key, as_index=False, dropna=False).last()
             insert_frame(connection, schema.machine_tables[name], latest)
     for cluster, listing in machine.nodes.groupby("cluster"):
-        _save_listing(connection, listing, stored.of_cluster(cluster).nodes)
+        _save_listing(connection, listing, stored.of_cluster(str(cluster)).nodes)
 
 
 def _stored(connection: sa.Connection) -> Machine:

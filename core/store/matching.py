@@ -73,7 +73,8 @@ def _doubt(pairs: pd.DataFrame) -> Floats:
         return (pairs[column] - pairs[f"{column}_old"]).abs()
 
     def blurred(flag: Imprecision) -> pd.Series:
-        return sum((pairs[c].astype(int) & flag > 0).astype(int) for c in ("blur", "blur_old"))
+        new, old = ((pairs[name].astype(int) & flag > 0).astype(int) for name in ("blur", "blur_old"))
+        return new + old
 
     both_ended = pairs["ended"] & pairs["ended_old"]
     ran_twice = both_ended & (gap_s("start_ts") > MINUTE_S)
@@ -133,7 +134,7 @@ def attempt_of_steps(steps: pd.DataFrame, rows: pd.DataFrame, known: pd.DataFram
         pairs = pairs.assign(began_ts=began_ts)[~(pairs["start_ts"] < began_ts - MINUTE_S)]
         pairs["in_time"] = ~(pairs["start_ts"] < pairs["began_ts"])
         latest = pairs.sort_values(["in_time", "began_ts"]).drop_duplicates("index", keep="last")
-        attempt_id[steps.index.get_indexer(latest["index"])] = latest["attempt_id"]
+        attempt_id[steps.index.get_indexer(pd.Index(latest["index"]))] = latest["attempt_id"]
     return attempt_id
 
 

@@ -59,7 +59,7 @@ def merged(stored: pd.DataFrame, incoming: pd.DataFrame, columns: list[str]) -> 
         take_new = new_known & ~(keep_old & old_known)
         result[name] = _either(old, old_known, new, take_new)
     if "started" in result:
-        result["started"] = np.fmax(stored["started"], incoming["started"])
+        result["started"] = pd.Series(np.fmax(stored["started"], incoming["started"]))
     # An exit code that replaced a provisional one is only as exact as its own export.
     own_exit_blur = np.select([is_newer, is_older], [new_blur, old_blur], 0) & Imprecision.EXIT
     result["blur"] = (old_blur & new_blur | own_exit_blur).astype(float)
@@ -92,5 +92,5 @@ def without_repeats(rows: pd.DataFrame, identity: pd.Series) -> pd.DataFrame:
     groups = in_order.groupby(identity, sort=False)
     furthest = in_order[~identity[in_order.index].duplicated(keep="last")]
     known = groups.last().loc[identity[furthest.index]].set_axis(furthest.index)
-    filled = furthest.assign(**{name: known[name] for name in known if name not in _VOLATILE})
+    filled = furthest.assign(**{name: known[name] for name in known.columns if name not in _VOLATILE})
     return pd.concat([rows[~repeated], filled]).sort_index()

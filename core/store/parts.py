@@ -61,8 +61,8 @@ def no_attempts() -> pa.Table:
 def by_month(attempts: pa.Table, max_limits_s: dict[tuple[str, str], float]) -> Iterator[tuple[str, str, pa.Table]]:
     """Each cluster and month, with its attempts and their derived columns."""
     table, places = _with_derived(attempts, max_limits_s)
-    for (cluster, month), rows in places.groupby(["cluster", "month"], dropna=False).indices.items():
-        yield str(cluster), OPEN if pd.isna(month) else f"{month:%Y-%m}", table.take(rows)
+    for (cluster, month), rows in places.reset_index(drop=True).groupby(["cluster", "month"], dropna=False):
+        yield str(cluster), OPEN if month is pd.NaT else f"{month:%Y-%m}", table.take(rows.index.to_numpy())
 
 
 def _with_derived(attempts: pa.Table, max_limits_s: dict[tuple[str, str], float]) -> tuple[pa.Table, pd.DataFrame]:

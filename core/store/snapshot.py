@@ -63,7 +63,7 @@ class Snapshot:
         self.folder, self.read_only, self._database = folder, read_only, database
         self._lock = folder.parent / "locks" / "snapshot"
 
-    def writing(self) -> AbstractContextManager[None]:
+    def writing(self) -> AbstractContextManager[int]:
         return file_lock(self._lock)
 
     def draft(self) -> Draft:

@@ -11,7 +11,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from ..errors import JobfateError
-from ..jobs.arrays import Ints, floats
+from ..jobs.arrays import Ints, floats, records_in
 from . import schema
 from .attempts import (
     attempts_numbered,
@@ -132,7 +132,7 @@ def _delete_versions(connection: sa.Connection, table: sa.Table, rows: pd.DataFr
     if len(rows):
         key = [column.name for column in table.primary_key]
         same = (table.c[name] == sa.bindparam(f"old_{name}") for name in key)
-        connection.execute(table.delete().where(*same), rows[key].add_prefix("old_").to_dict("records"))
+        connection.execute(table.delete().where(*same), records_in(rows[key].add_prefix("old_")))
 
 
 @contextmanager

@@ -16,8 +16,7 @@ from jobfate.core.predict.runtime.features import Sample, features_of
 from jobfate.core.predict.runtime.folds import TrainingData
 from jobfate.core.predict.runtime.model import Model
 from jobfate.core.runtime.centre import Centre
-from jobfate.core.services.jobs import advice
-from jobfate.core.services.models import history, predictions, training
+from jobfate.core.services.models import advice, history, predictions, training
 from jobfate.core.simulate.textbook.orders import Backfill, Scoring
 
 from . import then
@@ -65,7 +64,9 @@ class Past(TrainingData):
 
     @classmethod
     def of(cls, jobs: pd.DataFrame, features: pd.DataFrame) -> "Past":
-        return cls(jobs, features.to_numpy(), list(features), TrainingData(jobs, Sample(jobs, features).take).taught)
+        return cls(
+            jobs, features.to_numpy(), list(features.columns), TrainingData(jobs, Sample(jobs, features).take).taught
+        )
 
 
 def past_of(centre: Centre) -> Past:

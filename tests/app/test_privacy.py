@@ -24,7 +24,6 @@ from jobfate.core.services.whatif import saved, simulation
 from jobfate.core.simulate.scenario.settings import Scenario
 from tests.app.people import ACCOUNTS, JOB_OF, job_ids_of, people_centre
 from tests.app.views import VIEWS, opened
-from tests.slurm.sandbox import wait_until
 from tests.support import EVERYTHING, import_rows, job
 
 # Each with their groups, and the users whose names and jobs they may know.
@@ -164,14 +163,12 @@ def test_a_name_cannot_pose_as_a_group_or_as_nobody(centre):
     assert not Viewer("unassigned", Role.USER).may_see(jobs).any()
 
 
-def test_a_busy_server_serves_the_old_data_until_the_new_is_loaded(tmp_path):
+def test_a_shared_server_sees_new_jobs_at_once(tmp_path):
     server, ada = Centre(tmp_path), Viewer("ada", Role.USER)
     server.is_shared = True
     import_rows(server, [job(1)])
     assert overview.summary(server, ada, EVERYTHING).jobs == 1
     import_rows(Centre(tmp_path), [job(2)])
-    assert len(server.data(ada).jobs) == 1
-    wait_until(lambda: len(server.data(ada).jobs) == 2, "the new data")
     assert overview.summary(server, ada, EVERYTHING).jobs == 2
     import_rows(server, [job(3)])
     assert overview.summary(server, ada, EVERYTHING).jobs == 3

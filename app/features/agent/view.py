@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 import pandas as pd
 
+from ....core.jobs.arrays import rows_of
 from ....core.services.agent.record import Health
 from ...ui.frame import nothing
 from ...ui.session import PageContext
@@ -16,7 +17,7 @@ _ROWS_LISTED = 20_000
 
 
 def _jobs(visit: PageContext, rows: pd.DataFrame, labels: dict[str, str], name: str) -> None:
-    queries = [urlencode({"job": row.job_id, "on": row.cluster}) for row in rows.itertuples()]
+    queries = [urlencode({"job": row.job_id, "on": row.cluster}) for row in rows_of(rows)]
     table(rows, _LABELS | {"runtime_s": "Ran"} | labels, name, visit.zone, queries)
 
 
@@ -25,7 +26,7 @@ def _actions(visit: PageContext, _health: Health, actions: pd.DataFrame) -> None
         nothing("No waiting job has been in the agent's scope yet.")
         return
     rows = actions.head(_ROWS_LISTED)
-    _jobs(visit, rows.assign(deed=list(map(say_deed, rows.itertuples()))), {"deed": "What it did"}, "agent-actions")
+    _jobs(visit, rows.assign(deed=list(map(say_deed, rows_of(rows)))), {"deed": "What it did"}, "agent-actions")
 
 
 def _underestimates(visit: PageContext, _health: Health, actions: pd.DataFrame) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ....core.errors import InputError, JobfateError
+from ....core.jobs.arrays import rows_of
 from ....core.jobs.clock import DAY_S, HOUR_S, MINUTE_S, parse_moment, zone_named
 from ....core.jobs.units import say_count, say_duration, say_share
 from ...cli.options import Home, Json, open_centre
@@ -94,7 +95,7 @@ def _tell(centre: "Centre", report: "ImportReport", quietly: bool) -> None:
         note(warning)
     if report.rows_rejected > 1:
         rows = listed_rows(centre, OPERATOR, report.import_id, 100 * _ROWS_NAMED)
-        for row in rows[rows["rejected"]][1:_ROWS_NAMED].itertuples():
+        for row in rows_of(rows[rows["rejected"]][1:_ROWS_NAMED]):
             note(f"On line {row.line:,}, {row.reason}.")
         note("The Data page lists every such row, and so does --rejected FILE.")
 
@@ -170,7 +171,7 @@ def domains(
     say_table(
         (
             (r.field, r.pattern or "all others", r.domain, f"{r.jobs:,}", say_share(r.cpu_share))
-            for r in matches.itertuples()
+            for r in rows_of(matches)
         ),
         ("Field", "Pattern", "Domain", "Jobs", "CPU time"),
         numbers_from=3,

@@ -66,7 +66,7 @@ def _offer(visit: PageContext, upload: UploadedFile) -> None:
         return
     st.markdown(f"This is **{preview.form}**. Its first rows would be stored like this:")
     is_jobs = "job_id" in preview.rows
-    labels = _PREVIEW_LABELS if is_jobs else {c: c.removesuffix("_ts") for c in preview.rows}
+    labels = _PREVIEW_LABELS if is_jobs else {c: c.removesuffix("_ts") for c in preview.rows.columns}
     show_rows(preview.rows.head(8), labels, "preview", visit.zone)
     for warning in preview.warnings:
         st.caption(f":material/info: {markdown(warning.partition(chr(10))[0])}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ....core.jobs.arrays import rows_of
 from ....core.jobs.units import known, say_count, say_duration, say_memory, say_share
 from ... import documents
 from ...cli.options import Home, Json, asks_about_jobs, open_centre
@@ -124,7 +125,7 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
     say(f"The model knew {say_count(found.trained_on_jobs, 'job')} that had ended by then.\n")
     steps = (
         (t.say, f"{'+' if t.shap_s >= 0 else '-'}{say_duration(abs(t.shap_s))}", f"x{t.hazard_ratio:.2f}")
-        for t in topics.itertuples()
+        for t in rows_of(topics)
         if t.shap_s
     )
     first, last = (("an average job with this limit", found.base_s), ("expected (mean) runtime", figures["expected_s"]))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ....core.jobs.units import say_count, say_duration, say_memory, say_share
 from ....core.predict.explain.explanation import Caveat, Explanation
-from ....core.predict.runtime.evaluation import Evaluation
+from ....core.predict.rivals.evaluation import Evaluation
 from ....core.predict.runtime.features import MISSING
 from ....core.predict.runtime.model import FEWEST_JOBS
 
@@ -38,7 +38,7 @@ _SHARED_GROUPS = {
 
 
 def evaluation_headline(found: Evaluation) -> str:
-    served, request = (found.scores.set_index("model").loc[name] for name in ("served", "request"))
+    served, request = found.scores_of("served"), found.scores_of("request")
     few = " So few jobs prove little." if found.jobs < FEWEST_JOBS else ""
     return (
         f"On the last {say_count(found.jobs, 'job')}, the prediction is off by {say_duration(served['mae_s'])} on "

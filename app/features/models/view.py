@@ -7,7 +7,7 @@ from ....core.access.viewer import Role
 from ....core.jobs.classes import CLASS_LABELS
 from ....core.jobs.clock import say_moment
 from ....core.jobs.units import known, say_count, say_duration, say_share
-from ....core.predict.runtime.evaluation import Evaluation
+from ....core.predict.rivals.evaluation import Evaluation
 from ....core.predict.runtime.scores import SCORE_LABELS
 from ....core.runtime.tasks import latest_task, start_task
 from ....core.services.models import evaluation, training
@@ -79,7 +79,7 @@ def errors(visit: PageContext, found: Evaluation) -> None:
 
 
 def calibration(visit: PageContext, found: Evaluation) -> None:
-    served = found.scores.set_index("model").loc["served"]
+    served = found.scores_of("served")
     answer(
         f"The 90% bound held for {say_share(served['p90_coverage_share'], 1)} of the jobs, and the 95% bound for "
         f"{say_share(served['p95_coverage_share'], 1)}."
@@ -112,7 +112,7 @@ def importance(visit: PageContext, found: Evaluation) -> None:
         st.caption("The comparison, under Scores, also shows how the model does with no history at all.")
     minutes, texts = rows["added_error_s"] / 60, list(map(say_duration, rows["added_error_s"]))
     title = "Minutes added to the mean error when it is shuffled"
-    bars = ranking_chart(list(rows["topic"]), minutes, texts, [""] * len(rows), title, visit.look)
+    bars = ranking_chart(list(rows["topic"]), list(minutes), texts, [""] * len(rows), title, visit.look)
     plain_chart(bars, "How much each topic matters")
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ....core.analysis.usage.totals import WEEKDAYS
+from ....core.jobs.arrays import rows_of
 from ....core.jobs.units import say_amount, say_duration
 from ....core.services.usage.inventory import ClusterCoverage
 from ...ui import drill
@@ -42,7 +43,7 @@ def ranking_chart(
 
 
 def waits_chart(waits: pd.DataFrame, look: ChartStyle) -> go.Figure:
-    queries = [[drill.where(cpus=(row.min_cpus, row.max_cpus + 1))] for row in waits.itertuples()]
+    queries = [[drill.where(cpus=(row.min_cpus, row.max_cpus + 1))] for row in rows_of(waits)]
     bars = [
         go.Bar(
             x=waits["size"],

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from PIL import Image
 
 from ....core.analysis.occupancy.picture import DOWN, IDLE
-from ....core.jobs.arrays import Ints
+from ....core.jobs.arrays import Ints, rows_of
 from ....core.jobs.outcomes import OUTCOME_LABELS
 from ....core.jobs.units import known, say_count, say_duration
 from ....core.services.usage.timeline import Timeline
@@ -155,7 +155,7 @@ def _boxes(timeline: Timeline, look: ChartStyle, colours: list[str]) -> list[Any
         f"{chart_text(job.user)} · {chart_text(timeline.classes.labels[job.code])}<br>"
         f"{OUTCOME_LABELS[job.outcome]} · {say_duration(job.used_s)}"
         + (f" on {say_count(job.cpus, 'CPU')}" if known(job.cpus) else "")
-        for job in boxes.itertuples()
+        for job in rows_of(boxes)
     ]
     bars = go.Bar(
         orientation="h",
@@ -167,7 +167,7 @@ def _boxes(timeline: Timeline, look: ChartStyle, colours: list[str]) -> list[Any
         unselected_marker_opacity=1,
         customdata=[
             [drill.of_job(job.cluster, job.job_id, job.job_key) if known(job.job_id) else None]
-            for job in boxes.itertuples()
+            for job in rows_of(boxes)
         ],
         hovertext=tips,
         hoverinfo="text",

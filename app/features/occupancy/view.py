@@ -7,6 +7,7 @@ import streamlit as st
 
 from ....core.analysis.occupancy.gaps import GAP_SHARE, SHORTEST_GAP_S
 from ....core.analysis.usage.capacity import PEAK_USE
+from ....core.jobs.arrays import rows_of, top_row
 from ....core.jobs.classes import CLASS_LABELS, class_label
 from ....core.jobs.clock import say_moment
 from ....core.jobs.units import say_amount, say_duration, say_share
@@ -88,7 +89,7 @@ def usage(visit: PageContext) -> None:
         f"{markdown(labels[0])} used the most: {say_share(used['share'].iloc[0])} of "
         f"{say_amount(used[column].sum())} {units[column]}."
     )
-    top = used[column].fillna(0)[:ROWS_CHARTED]
+    top = used[column].fillna(0)[:ROWS_CHARTED].tolist()
     ranking = ranking_chart(
         labels[: len(top)], top, list(map(say_amount, top)), queries[: len(top)], units[column], visit.look
     )
@@ -107,7 +108,7 @@ def waits(visit: PageContext) -> None:
     if by_size.empty:
         nothing("No chosen job has a submit time, a start and a size.")
         return
-    worst = by_size.loc[by_size["median_wait_s"].idxmax()]
+    worst = top_row(by_size, "median_wait_s")
     answer(
         f"Jobs of {worst['size']} CPUs wait longest: half of them over {say_duration(worst['median_wait_s'])}."
         if worst["median_wait_s"]
@@ -115,7 +116,7 @@ def waits(visit: PageContext) -> None:
     )
     chart(waits_chart(by_size, visit.look), "Waits by job size", "waits")
     labels = {"size": "CPUs", "jobs": "Jobs", "median_wait_s": "Median wait", "p90_wait_s": "90th percentile"}
-    queries = [drill.where(cpus=(row.min_cpus, row.max_cpus + 1)) for row in by_size.itertuples()]
+    queries = [drill.where(cpus=(row.min_cpus, row.max_cpus + 1)) for row in rows_of(by_size)]
     table(by_size, labels, "waits-by-size", visit.zone, queries)
 
 
@@ -126,7 +127,7 @@ def rhythm(visit: PageContext) -> None:
         return
     units = {"submitted": "jobs submitted", "cpus_in_use": "CPUs in use"}
     column = choice("Show", {"submitted": "Submissions", "cpus_in_use": "CPUs in use"}, "rhythm")
-    peak = hours.loc[hours[column].idxmax()]
+    peak = top_row(hours, column)
     answer(
         f"The busiest hour is {peak['weekday']} at {peak['hour']:02}:00, with {say_amount(peak[column])} "
         f"{units[column]} on average."

@@ -7,6 +7,7 @@ import streamlit as st
 
 from ....core.analysis.outcomes.rates import WEIGHT_LABELS, rates
 from ....core.analysis.outcomes.suspects import WIDEST_TELLING_JOB_NODES
+from ....core.jobs.arrays import rows_of
 from ....core.jobs.classes import CLASS_LABELS, class_label
 from ....core.jobs.outcomes import ENDED, OUTCOME_LABELS
 from ....core.jobs.units import say_amount, say_count, say_share
@@ -37,7 +38,7 @@ def over_time(visit: PageContext) -> None:
     if len(months) > 1:
         low, high = (
             f"{say_share(months[ts])} in {datetime.fromtimestamp(ts, visit.zone):%B %Y}"
-            for ts in (months.idxmin(), months.idxmax())
+            for ts in months.index[[months.argmin(), months.argmax()]]
         )
         verb = "is steady" if months.max() - months.min() <= _STEADY_WITHIN else "varies"
         answer(
@@ -62,7 +63,7 @@ def _by_value(
     chart(bars, f"{name.replace('-', ' ').capitalize()} by {field}", name)
     rows = tally.assign(**{column: values for column, (_, values) in extra.items()}).reset_index(names=field)
     columns = {field: CLASS_LABELS[field]} | {column: label for column, (label, _) in extra.items()}
-    columns |= {outcome: OUTCOME_LABELS[outcome] for outcome in tally if tally[outcome].any()}
+    columns |= {outcome: OUTCOME_LABELS[outcome] for outcome in tally.columns if tally[outcome].any()}
     table(rows, columns, f"{name}-by-{field}", visit.zone, queries)
 
 
@@ -75,7 +76,8 @@ def by_class(visit: PageContext) -> None:
         return
     if len(shown := rates(tally[:ROWS_CHARTED])) > 1:
         best, worst = (
-            f"{markdown(class_label(field, v))} ({say_share(shown[v])})" for v in (shown.idxmax(), shown.idxmin())
+            f"{markdown(class_label(field, v))} ({say_share(shown[v])})"
+            for v in shown.index[[shown.argmax(), shown.argmin()]]
         )
         answer(f"Of those charted, {best} succeeds most often, and {worst} least.")
     total = {"jobs": "Jobs", "elapsed": "Hours", "cpu": "CPU hours"}[weight]
@@ -97,7 +99,7 @@ def hours_lost(visit: PageContext) -> None:
         f"{say_share(total.iloc[0] / total.sum())} of them."
     )
     st.markdown(
-        " · ".join(f"{OUTCOME_LABELS[fate]} **{say_amount(hours)}**" for fate, hours in by_fate.items() if hours)
+        " · ".join(f"{OUTCOME_LABELS[str(fate)]} **{say_amount(hours)}**" for fate, hours in by_fate.items() if hours)
     )
     _by_value(visit, lost, field, {"cpu_hours": ("CPU hours lost", total)}, "CPU hours")
     st.caption("A job that saves checkpoints keeps its work when it times out, so these are upper bounds.")
@@ -116,7 +118,7 @@ def time_limits(visit: PageContext) -> None:
     chart(limit_density_chart(use, visit.look), "Jobs by time limit and runtime", "limits")
     labels = {"ran": "Jobs that ran", "jobs": "Jobs", "median_limit_s": "Median limit"}
     labels |= {f"asked_over_{hours}_h": f"Asked for over {hours} h" for hours in (1, 6, 24)}
-    queries = [drill.where(used_s=(b.min_run_s, b.max_run_s), outcome=ENDED) for b in use.bands.itertuples()]
+    queries = [drill.where(used_s=(b.min_run_s, b.max_run_s), outcome=ENDED) for b in rows_of(use.bands)]
     table(use.bands, labels, "limits-by-runtime", visit.zone, queries)
     if use.without_limit:
         st.caption(f"Left out, since they have no limit: {say_count(use.without_limit, 'job')}.")
@@ -164,8 +166,7 @@ def nodes(visit: PageContext) -> None:
         answer(f"Jobs fail on {markdown(worst['node'])} {worst['times_expected']:.1f} times as often as expected.")
         labels = {"cluster": "Cluster", "node": "Node", "jobs": "Jobs", "failed": "Failed", "users_hit": "Users hit"}
         queries = [
-            drill.where(cluster=n.cluster, node=n.node, outcome=["failed", "node_failure"])
-            for n in suspects.itertuples()
+            drill.where(cluster=n.cluster, node=n.node, outcome=["failed", "node_failure"]) for n in rows_of(suspects)
         ]
         table(suspects, labels | {"times_expected": "Times the expected"}, "suspect-nodes", visit.zone, queries)
     st.caption(

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ....core.analysis.survival.curves import Curve
-from ....core.jobs.arrays import Floats
+from ....core.jobs.arrays import Floats, rows_of
 from ....core.jobs.classes import Classes
 from ....core.jobs.outcomes import OUTCOME_LABELS
 from ....core.jobs.units import say_duration
@@ -133,7 +133,7 @@ def forest_plot(ratios: pd.DataFrame, queries: list[str], look: ChartStyle) -> g
             "width": 4,
         },
         customdata=[[query] for query in queries],
-        hovertext=[f"{r.ratio:.2f} ({r.lower:.2f} to {r.upper:.2f})" for r in ratios.itertuples()],
+        hovertext=[f"{r.ratio:.2f} ({r.lower:.2f} to {r.upper:.2f})" for r in rows_of(ratios)],
         hoverinfo="text",
     )
     even = {

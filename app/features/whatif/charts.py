@@ -97,5 +97,5 @@ def fit_chart(fit: Fit, look: ChartStyle) -> go.Figure:
         weekly_line(fit.weeks, "recorded_s", "Recorded", look, color=look.ink, dash="dot", width=1.5),
         weekly_line(fit.weeks, "replayed_s", "Replayed as requested", look, color=look.accent, width=2),
     ]
-    wait_axis = duration_axis(fit.weeks[["recorded_s", "replayed_s"]].max(axis=None), False, "Mean wait")
+    wait_axis = duration_axis(fit.weeks[["recorded_s", "replayed_s"]].max().max(), False, "Mean wait")
     return figure(lines, 320, yaxis=wait_axis | {"rangemode": "tozero"}, xaxis_type="date")

@@ -27,7 +27,8 @@ def runs_like(job: Row, owners_jobs: pd.DataFrame) -> pd.DataFrame:
     names = owners_jobs["name"]
     alike = (names == job.name if known(job.name) else names.isna()) & (owners_jobs["cpus"] == job.cpus)
     ended = (owners_jobs["started"] == 1) & (owners_jobs["is_last"] == 1) & owners_jobs["end_ts"].notna()
-    return owners_jobs[alike & ended & (owners_jobs["job_number"] != job.job_number)].sort_values("submit_ts")
+    runs: pd.DataFrame = owners_jobs[alike & ended & (owners_jobs["job_number"] != job.job_number)]
+    return runs.sort_values("submit_ts")
 
 
 def died_with(job: Row, ended_then: pd.DataFrame) -> pd.DataFrame:

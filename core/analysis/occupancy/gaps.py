@@ -55,7 +55,7 @@ def worst_gaps(
     idle = np.maximum(capacity - down - in_use, 0)
     lost = np.minimum(idle, wanted)
     is_gap = np.append((lost >= GAP_SHARE * capacity) & (capacity > 0), False)
-    runs = [slice(*ends) for ends in periods_where(np.arange(len(is_gap)), is_gap)]
+    runs = [slice(int(first), int(stop)) for first, stop in periods_where(np.arange(len(is_gap)), is_gap)]
     runs = [run for run in runs if (run.stop - run.start) * grid.step_s >= SHORTEST_GAP_S]
     gaps = []
     for run in sorted(runs, key=lambda run: -lost[run].sum())[:most]:

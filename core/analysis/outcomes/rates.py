@@ -112,7 +112,7 @@ def bursts(jobs: pd.DataFrame, most: int = 3, totals: pd.DataFrame | None = None
     """
     totals = jobs if totals is None else totals
     ended = ended_tally(totals, "jobs").iloc[0]
-    all_bad = counts_of(totals) @ _ended_badly(totals)
+    all_bad = float(counts_of(totals)[_ended_badly(totals)].sum())
     bad = jobs[_ended_badly(jobs)].sort_values(["user", "end_ts"])
     user, end_ts = codes_of(bad["user"]), floats(bad["end_ts"])
     firsts = np.flatnonzero(np.append(True, (np.diff(user) != 0) | (np.diff(end_ts) > _BURST_GAP_S)))

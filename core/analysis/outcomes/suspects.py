@@ -65,8 +65,8 @@ def suspects_among(visits: list[pd.DataFrame]) -> pd.DataFrame:
     if len(table):
         hit = pd.concat(part[part["node"].isin(table.index)] for part in failures)
         table = table.assign(users_hit=hit.groupby("node")["user"].nunique())
-    table = table[table["users_hit"] >= _FEWEST_USERS].reset_index(names="node")
-    return table.sort_values("times_expected", ascending=False, ignore_index=True)
+    suspects: pd.DataFrame = table[table["users_hit"] >= _FEWEST_USERS].reset_index(names="node")
+    return suspects.sort_values("times_expected", ascending=False, ignore_index=True)
 
 
 def _summed(parts: Iterable[pd.DataFrame], field: str, column: str) -> pd.Series:
@@ -76,4 +76,4 @@ def _summed(parts: Iterable[pd.DataFrame], field: str, column: str) -> pd.Series
         for part in parts
         for names in [part[field].cat.categories]
     )
-    return pd.concat(sums).groupby(level=0).sum()
+    return pd.Series(pd.concat(sums).groupby(level=0).sum())

@@ -70,7 +70,7 @@ def survival_by_class(jobs: pd.DataFrame, codes: Ints, classes: int, question: Q
     cells = (codes.astype(np.int64) * len(OUTCOMES) + codes_of(jobs["outcome"])) * len(grid_s) + at
     shape = (classes, len(OUTCOMES), len(grid_s))
     counts, is_event = (
-        np.bincount(cells, counts_of(jobs), math.prod(shape)).reshape(shape),
+        np.bincount(cells, counts_of(jobs), math.prod(shape)).reshape(shape).astype(float),
         np.isin(OUTCOMES, EVENTS[question]),
     )
     return Survival(

@@ -43,7 +43,7 @@ def capacity_of(
         steps.loc[steps.index[0], "start_ts"] = np.nan
         return Capacity(_stays(steps, resource), str(stated["source"].iloc[-1]))
     if nodes[resource].sum() > 0:
-        listings = nodes.groupby(["start_ts", "end_ts"], dropna=False, as_index=False)[resource].sum()
+        listings = nodes.groupby(["start_ts", "end_ts"], dropna=False, as_index=False)[[resource]].sum()
         return Capacity(_stays(listings, resource), NODE_LIST)
     return _constant(peak_use(), PEAK_USE)
 

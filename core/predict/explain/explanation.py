@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...jobs.arrays import Floats
+from ...jobs.arrays import Floats, records_in
 from ..runtime.features import TOPIC_LABELS, topic_of
 from ..runtime.forest import Forest
 from ..runtime.model import FEWEST_JOBS, Model
@@ -100,7 +100,7 @@ def explain(model: Model, explainer: CurveExplainer, job: pd.DataFrame, features
     )
     order = np.argsort(-topics["shap_s"].abs().to_numpy(), kind="stable")
     return Explanation(
-        prediction=model.predict(job, row[None]).iloc[0].to_dict(),
+        prediction=records_in(model.predict(job, row[None]))[0],
         times_s=SHARES * limit_s,
         curve=model.runtime.predict(row[None])[0],
         base_s=float(mean_share(base_curve) * limit_s),

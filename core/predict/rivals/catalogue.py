@@ -18,7 +18,7 @@ def default(train: Sample, test: Sample) -> Forecast:
 
 
 def default_without_history(train: Sample, test: Sample) -> Forecast:
-    request = [feature for feature in train.features if topic_of(feature, named=True) not in HISTORY_GROUPS]
+    request = [feature for feature in train.features.columns if topic_of(feature, named=True) not in HISTORY_GROUPS]
     return default(*(Sample(sample.jobs, sample.features[request]) for sample in (train, test)))
 
 

@@ -124,14 +124,14 @@ def features_of(jobs: pd.DataFrame, asking: Ints, given: Mapping[str, Columns] |
         "size.tasks": np.log1p(floats(asked["tasks"])),
         "size.gpus": floats(asked["req_gpus"]),
         "memory.log": np.log1p(floats(asked["req_mem_mb"])),
-        "array.task": asked["job_id"].str.contains("_", regex=False).to_numpy(float),
+        "array.task": floats(asked["job_id"].str.contains("_", regex=False)),
         "when.hour": submit_ts % DAY_S / HOUR_S,
         "when.weekday": submit_ts // DAY_S % 7,
     }
     for topic in HISTORY_GROUPS:
         columns |= given[topic] if given and topic in given else history_features(jobs, asking, topic)
     block = np.nan_to_num(np.array(list(columns.values()), np.float32), copy=False, nan=MISSING)
-    block[np.ix_([name.startswith("domain.") for name in columns], asked["domain"] == UNCERTAIN)] = MISSING
+    block[np.ix_([name.startswith("domain.") for name in columns], (asked["domain"] == UNCERTAIN).to_numpy())] = MISSING
     return pd.DataFrame(block.T, asked.index, list(columns), copy=False)
 
 

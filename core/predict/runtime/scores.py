@@ -58,7 +58,7 @@ def scores(jobs: pd.DataFrame, predicted: pd.DataFrame, curves: Floats | None = 
     if curves is not None:
         passed = (true_s / limit_s)[:, None] > SHARES
         found["brier"] = ((curves[answered] - passed) ** 2).mean(axis=0) @ AREA_WEIGHTS
-    for bound in {"p90", "p95"} & {name.removesuffix("_s") for name in predicted}:
+    for bound in {"p90", "p95"} & {name.removesuffix("_s") for name in predicted.columns}:
         found[f"{bound}_coverage_share"] = np.mean(true_s <= predicted[f"{bound}_s"])
     for fate, happened in (("timeout", timed_out), ("failure", among(jobs["outcome"], FAILURES))):
         if f"{fate}_probability" in predicted:

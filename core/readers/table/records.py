@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -110,7 +111,7 @@ class _RecordReader:
 
     def _complete(self, cells: Cells, ids: pd.DataFrame) -> pd.DataFrame:
         """Every column of an attempt or a step, for all rows alike."""
-        columns = {ours: cells.text(theirs) for ours, theirs in _WORDS.items()}
+        columns: dict[str, Any] = {ours: cells.text(theirs) for ours, theirs in _WORDS.items()}
         columns |= {ours: cells.text(theirs, free=True) for ours, theirs in _FREE_TEXT.items()}
         columns |= self._states(cells) | self._quantities.resources(cells)
         columns["node_list"] = node_lists(cells)

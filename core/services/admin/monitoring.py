@@ -29,7 +29,7 @@ def readings(centre: Centre, viewer: Viewer) -> Iterator[Reading]:
     with centre.database.connect() as connection:
         synced_ts = catalog.load_clusters(connection)["synced_until_ts"].dropna()
     for cluster, until_ts in synced_ts.items():
-        yield Reading("last_sync_age_seconds", "Since the last sync.", {"cluster": cluster}, now_ts - until_ts)
+        yield Reading("last_sync_age_seconds", "Since the last sync.", {"cluster": str(cluster)}, now_ts - until_ts)
     for agent in record.health(centre, viewer):
         labels = {"cluster": agent.cluster}
         yield Reading("agent_cycle_age_seconds", "Since the agent's last cycle.", labels, agent.age_s)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ...access.viewer import OPERATOR
 from ...errors import JobfateError
+from ...jobs.arrays import records_in, rows_of
 from ...jobs.clock import MINUTE_S, WEEK_S
 from ...jobs.domains import assign_domains
 from ...predict.runtime.model import HISTORY_JOBS, QUANTILE_COLUMNS, predict_pending
@@ -103,7 +104,7 @@ class Agent:
     def _close_ended(self, actions: pd.DataFrame, queue: dict[str, QueuedJob]) -> pd.DataFrame:
         """Returns the actions that stay open."""
         ended = []
-        for row in actions.itertuples():
+        for row in rows_of(actions):
             if (job := queue.get(row.job_id)) and job.has_ended:
                 ran = {"start_ts": job.start_ts, "runtime_s": job.run_s if job.run_s else math.nan}
                 ended.append({"id": row.id, "is_open": False, **ran})
@@ -120,7 +121,7 @@ class Agent:
         stored = stored[(stored["cluster"] == cluster) & (stored["is_last"] == 1) & (stored["started"] == 1)]
         found = lacking[["id", "job_id", "submit_ts"]].merge(stored.drop(columns="submit_ts"), on="job_id")
         found = found[found["end_ts"] >= found["submit_ts"]].rename(columns={"elapsed_s": "runtime_s"})
-        audit.update_actions(self._database, found[["id", "start_ts", "runtime_s"]].to_dict("records"))
+        audit.update_actions(self._database, records_in(found[["id", "start_ts", "runtime_s"]]))
 
     def _is_still_waiting(self, job_id: str) -> bool:
         """A job whose record could not be trusted is missing from the listing too."""
@@ -131,7 +132,7 @@ class Agent:
 
     def _follow_up(self, cycle: Cycle, actions: pd.DataFrame, queue: dict[str, QueuedJob], scope: Scope) -> None:
         """Let go of a waiting job that its owner has changed, or that has left the scope."""
-        for row in actions.itertuples():
+        for row in rows_of(actions):
             job = queue.get(row.job_id)
             if not job or not job.is_pending or row.state == "released":
                 continue
@@ -198,7 +199,7 @@ class Agent:
             return
         actions = audit.open_actions(self._database, cycle.cluster)  # with those that this cycle has added
         actions = actions[(actions["state"] == "predicted") & actions["arm"].isin(["agent", "dry run"])]
-        due = [(row, job) for row in actions.itertuples() if (job := queue.get(row.job_id)) and job.is_pending]
+        due = [(row, job) for row in rows_of(actions) if (job := queue.get(row.job_id)) and job.is_pending]
         lately = audit.changes_since(self._database, cycle.cluster, time.time() - MINUTE_S)
         allowed, failures = max(self._centre.settings.agent_updates_a_minute - lately, 0), 0
         for row, job in sorted(due, key=lambda pair: -pair[1].priority)[:allowed]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...access.viewer import Role, Viewer
-from ...jobs.arrays import floats
+from ...jobs.arrays import floats, rows_of
 from ...jobs.clock import DAY_S
 from ...jobs.filters import JobFilter
 from ...runtime.centre import Centre
@@ -70,7 +70,7 @@ def _delays_s(centre: Centre, viewer: Viewer, cluster: str, overran: pd.DataFram
     for partition, own in overran.groupby(overran["job_id"].map(partitions)):
         others = jobs[jobs["partition"] == partition]
         start_ts, ready_ts = floats(others["start_ts"]), floats(others["start_ts"]) - floats(others["wait_s"])
-        for row in own.itertuples():
+        for row in rows_of(own):
             overtaken = np.flatnonzero((ready_ts < row.submit_ts) & (start_ts > row.start_ts))
             head_ts = start_ts[overtaken[ready_ts[overtaken].argmin()]] if len(overtaken) else row.start_ts
             delays_s[row.Index] = np.clip(head_ts - row.start_ts - row.predicted_s, 0, row.overrun_s)
@@ -81,4 +81,4 @@ def action_on(centre: Centre, job: Job) -> Any | None:
     """The audit row of a job that the viewer has been given."""
     rows = audit.actions_on(centre.database, job.last.cluster, job.last.job_id)
     submitted = job.attempts["submit_ts"].min() - _CLOCKS_DIFFER_S, job.attempts["submit_ts"].max() + _CLOCKS_DIFFER_S
-    return next(rows[rows["submit_ts"].between(*submitted)][::-1].itertuples(), None)
+    return next(rows_of(rows[rows["submit_ts"].between(*submitted)][::-1]), None)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...access.viewer import OPERATOR, Role, Viewer
 from ...errors import JobfateError
+from ...jobs.arrays import rows_of
 from ...runtime.centre import Centre
 from ...slurm import site, time_min
 from ...slurm.client import Slurm, SlurmError
@@ -51,7 +52,7 @@ def release(centre: Centre, slurm: Slurm, action: Any, job: QueuedJob, note: str
 def current_actions(centre: Centre, cluster: str, queue: dict[str, QueuedJob]) -> pd.DataFrame:
     """The open actions. A job that is requeued after its end still has its plan, so its action is reopened first."""
     for job in (job for job in queue.values() if job.is_pending and job.restarts and job.time_min_s > 0):
-        for row in audit.actions_on(centre.database, cluster, job.job_id).tail(1).itertuples():
+        for row in rows_of(audit.actions_on(centre.database, cluster, job.job_id).tail(1)):
             if not row.is_open and row.state == "set" and row.predicted_s == job.time_min_s:
                 audit.update_actions(centre.database, [{"id": row.id, "is_open": True}])
     return audit.open_actions(centre.database, cluster)
@@ -60,7 +61,7 @@ def current_actions(centre: Centre, cluster: str, queue: dict[str, QueuedJob]) -
 def undo(centre: Centre, slurm: Slurm, actions: pd.DataFrame, queue: dict[str, QueuedJob]) -> int:
     """Returns how many waiting jobs were cleared. One failure does not keep the others from it."""
     cleared, failures = 0, []
-    changed = {row.job_id: row for row in actions[actions["state"].isin(CHANGED_STATES)].itertuples()}
+    changed = {row.job_id: row for row in rows_of(actions[actions["state"].isin(CHANGED_STATES)])}
     for job in (job for job in queue.values() if job.is_pending):
         try:
             if row := changed.get(job.job_id):

@@ -15,6 +15,7 @@ from ...access.erasure import Forgotten
 from ...access.viewer import Role, Viewer
 from ...analysis.usage.coverage import CoverageEstimate
 from ...errors import InputError, JobfateError
+from ...jobs.arrays import rows_of
 from ...jobs.machine import Machine
 from ...jobs.schema import UNNAMED_CLUSTER
 from ...jobs.units import say_count
@@ -156,7 +157,7 @@ def store_reading(
                 attempts, steps = forgotten.applied_to(*names.applied_to(batch))
                 orphans.append(stage.add(attempts, steps))
                 for own_name, own in attempts.groupby("cluster"):
-                    estimates[own_name].add(own)
+                    estimates[str(own_name)].add(own)
             say(f"{say_count(report.rows_read, 'row')} read")
         problems.add(_place_orphans(stage, orphans))
         problems.sum_up(reading)
@@ -233,7 +234,7 @@ def _place_orphans(stage: Staging, orphans: list[pd.DataFrame]) -> list[Problem]
         )
         for steps in orphans
         if len(steps)
-        for step in stage.add(no_attempts(), steps).itertuples()
+        for step in rows_of(stage.add(no_attempts(), steps))
     ]
 
 

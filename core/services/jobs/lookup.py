@@ -53,7 +53,7 @@ class Job:
 
     @cached_property
     def last(self) -> Row:
-        return next(self.attempts.tail(1).itertuples())
+        return next(rows_of(self.attempts.tail(1)))
 
 
 def find_jobs(centre: Centre, viewer: Viewer, typed: str, cluster: tuple[str, ...] = ()) -> pd.DataFrame:
@@ -160,7 +160,7 @@ def _surroundings(centre: Centre, viewer: Viewer, job: Row) -> dict[str, Any]:
         together = f"abs(end_ts - {literal(job.end_ts)}) <= {context.DIED_TOGETHER_WITHIN_S}"
         where = all_of(near, one_of("state", ["FAILED", "NODE_FAIL"]), together)
         died = data.load(cluster, ["user", "state", "elapsed_s", "node_list"], where, nearest, _MOST_AROUND)
-        facts["died_with"] = list(context.died_with(job, died[died["user"] != job.user]).itertuples())
+        facts["died_with"] = list(rows_of(context.died_with(job, died[died["user"] != job.user])))
     if job.state == "PENDING" and known(job.partition) and known(job.cpus):
         where = all_of(near, f"started AND cpus BETWEEN {literal(job.cpus / 2)} AND {literal(job.cpus * 2)}")
         alike = data.load(

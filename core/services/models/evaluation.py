@@ -4,14 +4,15 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from ...access.privacy import NAMED_FIELDS
 from ...access.viewer import OPERATOR, Role, Viewer
 from ...errors import InputError
-from ...predict.runtime import evaluation
-from ...predict.runtime.evaluation import Evaluation
+from ...predict.rivals import evaluation
+from ...predict.rivals.evaluation import Evaluation
 from ...predict.runtime.model import FEWEST_JOBS
 from ...runtime.centre import Centre, Progress, no_progress
 from ...runtime.dataset import EVERY_JOB
@@ -59,7 +60,8 @@ def _stored_evaluation(centre: Centre, served: ServedModel) -> Evaluation | None
     if not (stored := ModelFiles.current(centre.home / "evaluation", {"model": served.files.name})):
         return None
     try:
-        return Evaluation(**stored[1], **{name: stored[0].load_table(name) for name in _EVALUATION_TABLES})
+        tables: dict[str, Any] = {name: stored[0].load_table(name) for name in _EVALUATION_TABLES}
+        return Evaluation(**stored[1], **tables)
     except DamagedModelError:
         return None
 

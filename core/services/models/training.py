@@ -166,7 +166,7 @@ def train(centre: Centre, viewer: Viewer, progress: Progress = no_progress, if_n
 
 def _fit_folds(data: Dataset, files: ModelFiles, progress: Progress) -> Trained:
     past = training_data(data)
-    starts_ts, names = folds.fold_starts_ts(past), list(past.sample(np.arange(0)).features)
+    starts_ts, names = folds.fold_starts_ts(past), list(past.sample(np.arange(0)).features.columns)
     for number, model in enumerate(folds.fit_folds(past, starts_ts)):
         files.save_arrays(f"fold-{number}", model.as_arrays())
         progress((number + 1) / (len(starts_ts) + 1), f"Fitted {number + 1} of {len(starts_ts)} folds")

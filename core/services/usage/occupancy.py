@@ -80,7 +80,7 @@ def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Gaps:
 def _queue(data: Dataset, chosen: JobFilter, pools: list[tuple[str, ...]], pool: int, period: Period) -> pd.DataFrame:
     where, sums = all_of("is_queued AND cpus > 0", data.ready_sql(chosen)), ["queued_cpu_s", "last_cpus"]
     cells = data.rollup(chosen.during(period), ["partition", "user"], sums, where, Scope.PRESENT)
-    return cells[pool_codes(pools, cells["partition"]) == pool]
+    return cells.take(np.flatnonzero(pool_codes(pools, cells["partition"]) == pool))
 
 
 @cached

@@ -62,7 +62,8 @@ def recommendation(centre: Centre, viewer: Viewer, search: Search) -> Recommenda
         for scenario, score in pairs
     )
     best_at, stock_at = (
-        tried["cost"][own].idxmin() for own in (tried["keeps_guards"], tried["keeps_guards"] & tried["is_stock"])
+        int(tried["cost"].where(allowed).argmin())
+        for allowed in (tried["keeps_guards"], tried["keeps_guards"] & tried["is_stock"])
     )
     tried["on_front"] = on_front(tried["cost"].to_numpy(), tried["max_wait_s"].to_numpy())
     tried["is_best"] = np.arange(len(tried)) == best_at

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import joblib
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ...access.viewer import Viewer
 from ...errors import InputError
+from ...jobs.arrays import rows_of
 from ...jobs.clock import day_of, day_start_ts
 from ...jobs.filters import JobFilter
 from ...jobs.periods import Period
@@ -31,7 +33,6 @@ from .node_pools import pools_of
 RECENT_ATTEMPTS = 120_000
 
 _RERUNS_AMONG = 1_000_000
-_FITTED = ("user_caps", "usable")  # of a pool's resources
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,15 @@ def _calibrated(data: Dataset, stage: ReplayScope, recorded: Workload, baseline:
 
     def fitted() -> pd.DataFrame:
         pools = [pool.resources for pool in calibrated_pools(recorded, baseline)]
-        return pd.DataFrame({name: [getattr(pool, name).ravel() for pool in pools] for name in _FITTED})
+        return pd.DataFrame([{"user_caps": pool.user_caps.ravel(), "usable": pool.usable.ravel()} for pool in pools])
 
     machine = joblib.hash([(pool.partitions, pool.resources, pool.covered) for pool in recorded.pools])
     fits = data.stored(stage.jobs, ("calibration", machine, baseline, len(recorded.jobs)), fitted)
-    return [
-        replace(
-            pool, resources=replace(pool.resources, **{name: np.array(fit[name]).reshape(-1, 2) for name in _FITTED})
-        )
-        for pool, fit in zip(recorded.pools, fits.to_dict("records"), strict=True)
-    ]
+    pools = []
+    for pool, fit in zip(recorded.pools, rows_of(fits), strict=True):
+        caps, usable = (np.array(numbers).reshape(-1, 2) for numbers in (fit.user_caps, fit.usable))
+        pools.append(replace(pool, resources=replace(pool.resources, user_caps=caps, usable=usable)))
+    return pools
 
 
 def with_predictions(centre: Centre, viewer: Viewer, plain: Workload, scenario: Scenario) -> Workload:
@@ -111,7 +111,7 @@ def with_predictions(centre: Centre, viewer: Viewer, plain: Workload, scenario: 
     by_partition = jobs.groupby(["cluster", "partition"])["limit_s"]
     # Without a stated maximum, only what has run in a partition is known to be allowed.
     longest_s = np.array([stated.get(key, seen_s) for key, seen_s in by_partition.max().items()])
-    columns = {
+    columns: dict[str, Any] = {
         "predicted_s": known[QUANTILE_COLUMNS[scenario.predicted_quantile]],
         "predicted_mem_mb": known["memory_bound_mb"],
         "timeout_probability": known["timeout_probability"],

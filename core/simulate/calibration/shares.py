@@ -18,7 +18,8 @@ from ...jobs.periods import Period, level_at, levels, periods_where, union, with
 from ..run import records_of
 from ..scenario.limits import apply_limits
 from ..scenario.settings import Scenario
-from ..textbook.engine import Policy, replay
+from ..textbook.engine import replay
+from ..textbook.orders import Policy
 from ..workload import NodePool, Resources, Workload
 
 _STILL_BELOW_SHARE = 0.02

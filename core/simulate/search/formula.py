@@ -11,7 +11,8 @@ from scipy.optimize import least_squares
 from ...jobs.arrays import Floats
 from ...jobs.clock import HOUR_S
 from ..scenario.results import bounded_slowdown
-from ..textbook.engine import Policy, make_jobs, replay
+from ..textbook.engine import make_jobs, replay
+from ..textbook.orders import Policy
 from ..workload import Resources
 
 _SETS, _TRIALS = 80, 400

@@ -2,9 +2,9 @@
 
 import pytest
 
+from jobfate.app.features.jobs.text import recognise, word_array
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.analysis.diagnosis.arrays import summarise_array
-from jobfate.core.analysis.diagnosis.log_tail import recognise
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.services.jobs.lookup import find_jobs, is_one_array
 from jobfate.core.services.jobs.user_summary import user_summary
@@ -63,7 +63,7 @@ def test_an_array_is_summed_up_with_its_odd_tasks(centre):
     tasks = [job(f"7_{n}", ran=600) for n in range(8)]
     import_rows(centre, [*tasks, job("7_8", ran=HOUR), job("7_9", State="FAILED")])
     found = find_jobs(centre, OPERATOR, "7")
-    array = summarise_array(found)
+    array = word_array(summarise_array(found))
     assert is_one_array(found)
     assert array.sentence == "It has 10 tasks: 9 completed, 1 failed. A completed one usually ran 10 min."
     assert array.odd[["job_id", "why"]].to_numpy().tolist() == [

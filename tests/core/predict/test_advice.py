@@ -8,8 +8,8 @@ from jobfate.core.advise.request import NoteKind
 from jobfate.core.advise.script import Request
 from jobfate.core.jobs.sbatch import parse_memory_mb
 from jobfate.core.runtime.centre import Centre
-from jobfate.core.services.jobs.advice import advise
 from jobfate.core.services.models import training
+from jobfate.core.services.models.advice import advise
 from tests.support import HOUR, import_rows, import_text, job, job_numbered, run_jobfate, why
 
 RUNS_S = np.random.default_rng(0).uniform(HOUR, 3 * HOUR, 300).astype(int)

@@ -2,10 +2,9 @@
 
 import pytest
 
-from jobfate.core.analysis.outcomes.quality import quality_warnings
 from jobfate.core.runtime.centre import Centre
 from tests.core.readers.support import holds, step, values
-from tests.support import HOUR, SANDBOX, T0, import_path, import_rows, import_text, job, jobs_in
+from tests.support import HOUR, SANDBOX, T0, document, import_path, import_rows, import_text, job, jobs_in
 
 DAY = 24 * HOUR
 QUEUED = {"State": "CANCELLED", "Start": "None", "ElapsedRaw": 0, "NodeList": "None assigned"}
@@ -110,9 +109,13 @@ def test_suspension_is_not_use(jobs):
     holds(of(jobs, 562).iloc[0], used_s=3 * HOUR, released_ts=T0 + 5 * HOUR)
 
 
+def test_a_runaway_is_named_with_its_remedy(centre):
+    import_rows(centre, [row for row in ROWS if row["JobID"] in {563, "563"}])
+    assert "sacctmgr show runawayjobs" in " ".join(document("summary", "--home", centre.home)["warnings"])
+
+
 def test_a_runaway_is_flagged_and_cut_at_its_limit(jobs):
     holds(of(jobs, 563).iloc[0], runaway=True, used_s=DAY)
-    assert "sacctmgr show runawayjobs" in " ".join(quality_warnings(jobs))
 
 
 def test_out_of_memory_with_exit_code_0_is_no_success(jobs):

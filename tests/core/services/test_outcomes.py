@@ -73,7 +73,7 @@ def test_the_burst_in_a_real_export_is_named(centre, shared_data):
 
 def test_a_source_whose_status_says_little_is_flagged(centre, shared_data):
     import_path(centre, shared_data / "traces" / "HPC2N.swf.gz")
-    assert "status says little" in outcomes.status_notes(centre, OPERATOR, EVERYTHING)[0]
+    assert outcomes.doubts(centre, OPERATOR, EVERYTHING)[0].kind == "all_complete"
 
 
 def test_a_node_is_suspect_for_many_users_failures_but_not_for_one_burst(centre):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from jobfate.app.features.data.text import say_doubts
 from jobfate.app.features.overview.text import worded_findings
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.analysis.occupancy.gaps import Gaps
@@ -11,6 +12,8 @@ from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.jobs.periods import Period
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.usage import inventory, occupancy, overview
+from jobfate.core.services.usage.timeline import plan_of
+from jobfate.core.services.usage.timeline import timeline as timeline_of
 from jobfate.core.services.usage.utilization import utilization
 from tests.support import EVERYTHING, HOUR, T0, import_rows, import_text, job, jobs_in
 
@@ -53,7 +56,7 @@ def test_more_than_the_configured_capacity_is_a_warning_and_is_not_clipped(small
     (small.home / "settings.toml").write_text("[capacity.alpha]\ncpus = 6\n")
     reopened = Centre(small.home)
     assert utilization(reopened, OPERATOR, EVERYTHING, "cpus").share == pytest.approx(2)
-    assert "200% of the capacity (configured)" in inventory.quality(reopened, OPERATOR, "alpha")[0]
+    assert "200% of the capacity (configured)" in say_doubts(inventory.doubts(reopened, OPERATOR, "alpha"))[0]
 
 
 def test_time_outside_the_coverage_is_left_out_of_utilization_but_not_of_totals(small):
@@ -65,19 +68,21 @@ def test_time_outside_the_coverage_is_left_out_of_utilization_but_not_of_totals(
 
 
 def test_nodes_are_grouped_by_partition_and_sorted_naturally(small):
-    plan = occupancy.plan_of(small, OPERATOR, "alpha")
+    plan = plan_of(small, OPERATOR, "alpha")
     assert plan.placement.hosts == ["cn1", "cn10", "cn2", "aa1"]
     assert plan.groups == [("batch", 0, 2), ("batch, long", 2, 3), ("big", 3, 4)]
 
 
 def test_the_raster_gives_each_job_the_area_of_its_cpu_time(small):
     region = Region(Period(T0, T0 + 10 * HOUR), 0, 4)
-    pixels = raster(jobs_in(small), np.arange(3), occupancy.plan_of(small, OPERATOR, "alpha"), region)
+    pixels = raster(
+        jobs_in(small), np.arange(3), plan_of(small, OPERATOR, "alpha").holding(small.data(OPERATOR).placement), region
+    )
     assert np.bincount(pixels.ravel()) / pixels.size == pytest.approx(np.array([200, 20, 20, 80]) / 320)
 
 
 def test_few_jobs_are_boxes_that_show_their_share_of_a_node(small):
-    boxes = occupancy.timeline(small, OPERATOR, ALPHA, "user", "cpus").boxes
+    boxes = timeline_of(small, OPERATOR, ALPHA, "user", "cpus").boxes
     assert sorted(zip(boxes["job_id"], boxes["top"], boxes["bottom"], strict=True)) == [
         ("1", 0, 0.25),
         ("2", 0.25, 0.75),
@@ -96,7 +101,7 @@ def test_downtime_is_marked_and_is_not_an_idle_gap(small):
     events = "".join(f"{node}|{T0}|{T0 + 5 * HOUR}|DOWN|repair\n" for node in ("cn2", "cn10", "aa1"))
     import_text(small, "NodeName|TimeStart|TimeEnd|State|Reason\n" + events)
     assert occupancy.idle_gaps(small, OPERATOR, EVERYTHING) == {"alpha": Gaps([], can_tell=True, has_downtime=True)}
-    pixels = occupancy.timeline(small, OPERATOR, ALPHA, "user", "cpus").pixels
+    pixels = timeline_of(small, OPERATOR, ALPHA, "user", "cpus").pixels
     assert (pixels[-1, 0], pixels[-1, -1], pixels[0, 0]) == (DOWN, IDLE, IDLE)
 
 
@@ -141,6 +146,6 @@ def test_without_node_names_the_placement_is_illustrative(centre):
         "; MaxProcs: 10\n; UnixStartTime: 1000000000\n1 0 0 100 4 -1 -1 4 200 -1 1 1 7 -1 -1 -1 -1 -1\n",
         cluster="a",
     )
-    timeline = occupancy.timeline(centre, OPERATOR, JobFilter(cluster=("a",)), "group", "cpus")
+    timeline = timeline_of(centre, OPERATOR, JobFilter(cluster=("a",)), "group", "cpus")
     assert (timeline.plan.illustrative, timeline.plan.rows, timeline.classes.labels) == (True, 10, ["group 7"])
     assert timeline.boxes[["top", "bottom"]].to_numpy().tolist() == [[0, 4]]

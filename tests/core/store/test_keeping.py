@@ -105,7 +105,9 @@ def test_a_damaged_database_is_set_aside_and_restored(tmp_path):
 @pytest.mark.parametrize("revision", sorted(path.name for path in HOMES.iterdir()))
 def test_a_home_of_every_format_opens_whole(tmp_path, revision):
     centre = Centre(unpacked_home(revision, tmp_path))
-    assert run_jobfate("jobs", "--csv", "--home", tmp_path).stdout == (HOMES / revision / "jobs.csv").read_text()
+    now, then = run_jobfate("jobs", "--csv", "--home", tmp_path).stdout, (HOMES / revision / "jobs.csv").read_text()
+    for line, old_line in zip(now.splitlines(), then.splitlines(), strict=True):
+        assert f"{line},".startswith(f"{old_line},")  # later columns are added at the end
     assert (why(centre, 2).cause, centre.zone().key) == ("timeout", "Europe/Oslo")
     assert saved.saved_scenarios(centre, OPERATOR)["Twelve hours"].cap_h == 12
     assert len(list(tmp_path.glob("backups/*"))) == (revision != schema.REVISION)

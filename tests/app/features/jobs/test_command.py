@@ -13,7 +13,9 @@ def test_jobs_as_csv(home):
         *{"domain": "Uncertain", "name": "größe", "outcome": "completed", "submit": "2026-01-05T00:00:00Z"}.items(),
         *{"start": "2026-01-05T00:00:00Z", "end": "2026-01-05T01:00:00Z", "elapsed_s": "3600"}.items(),
         *{"limit_s": "14400", "nodes": "1", "cpus": "4", "gpus": "", "req_mem_mb": "2048"}.items(),
-        *{"peak_mem_mb": "", "node_list": "cn01"}.items(),
+        *{"peak_mem_mb": "", "node_list": "cn01", "qos": "unassigned", "eligible": "", "wait_s": "0"}.items(),
+        *{"exit_code": "0", "exit_signal": "0", "cause": "completed", "cpu_used_s": "", "billing": ""}.items(),
+        ("is_last", "True"),
     ]
     assert rows[1]["name"] == '\'=HYPERLINK("x")'
     assert (rows[2]["start"], rows[2]["node_list"]) == ("", "")

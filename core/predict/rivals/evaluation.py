@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ...jobs.arrays import Floats, Ints, floats
-from ..rivals import baselines
-from . import scores
-from .features import TOPIC_LABELS, Sample, topic_of
-from .folds import TESTED_SHARE, TrainingData, by_submission, fold_of
-from .model import Model
-from .targets import SHARES, horizon_s, is_trainable, quantile_share, runtime_s
+from ..runtime import scores
+from ..runtime.features import TOPIC_LABELS, Sample, topic_of
+from ..runtime.folds import TESTED_SHARE, TrainingData, by_submission, fold_of
+from ..runtime.model import Model
+from ..runtime.targets import SHARES, horizon_s, is_trainable, quantile_share, runtime_s
+from . import baselines
 
 CLASS_FIELDS = ("domain", "partition", "account", "group", "qos")
 
@@ -33,6 +33,9 @@ class Evaluation:
     timeout_calibration: pd.DataFrame
     importance: pd.DataFrame
     memory: dict[str, float]
+
+    def scores_of(self, model: str) -> pd.Series:
+        return self.scores[self.scores["model"] == model].iloc[0]
 
 
 def tested(jobs: pd.DataFrame) -> Ints:
@@ -99,7 +102,7 @@ def _importance(model: Model, test: Sample) -> pd.DataFrame:
 
 def compare(past: TrainingData, names: Sequence[str] = ()) -> Iterator[dict[str, object]]:
     """Each rival's scores. All are trained once, on the jobs that had ended when the test begins."""
-    from ..rivals.catalogue import RIVALS
+    from .catalogue import RIVALS
 
     judged = _judged(past)
     ended = past.ended_before(floats(past.jobs["submit_ts"])[judged].min())

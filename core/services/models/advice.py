@@ -12,13 +12,13 @@ from ...advise.request import Advice, Advised, Bounds, Note, NoteKind, advise_wi
 from ...advise.script import Request
 from ...analysis.diagnosis.case import Row
 from ...errors import InputError
-from ...jobs.arrays import rows_of
+from ...jobs.arrays import rows_of, top_row
 from ...jobs.filters import JobFilter
 from ...predict.runtime.features import appended
 from ...runtime.centre import Centre
-from ..models import history
-from ..models.training import serving
-from .lookup import Job, diagnosis, find_jobs, job_of, partition_bounds
+from ..jobs.lookup import Job, diagnosis, find_jobs, job_of, partition_bounds
+from . import history
+from .training import serving
 
 DEFAULT_RISK = 0.05
 
@@ -61,7 +61,7 @@ def _predicted(centre: Centre, viewer: Viewer, request: Request, risk: float) ->
     for column in ("partition", "name"):
         alike = shown[column] == getattr(request, column)
         shown = shown[alike] if alike.any() else shown
-    like = ran.loc[shown["submit_ts"].fillna(0).idxmax()]
+    like = top_row(ran.loc[shown.index].fillna({"submit_ts": 0}), "submit_ts")
     # Other people's jobs count only through the last few hundred of each kind.
     latest = centre.remember("latest jobs", lambda: history.latest_jobs(centre, _OTHERS_CONSIDERED))
     jobs = appended(latest[latest["user"] != like["user"]], users.assign(job_id="")).sort_index()
