@@ -3,15 +3,16 @@
 import tomllib
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from inspect import signature
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-_NEW_NAMES = {f"jobfate.{old}": f"jobfate.{new}" for old, new in _TABLE.items()}
+_NEW_NAMES = {f"jobfate.{old}": f"jobfate.{new}" for old, new in _TABLE.items() if "(" not in old}
 _OLD_MODULES = {old.partition(":")[0] for old in _NEW_NAMES}
 _OLD_PACKAGES = {old.rpartition(".")[0] for old in _OLD_MODULES}
 
@@ -23,6 +24,21 @@ def _locate(module: str, name: str) -> tuple[ModuleType, str]:
     if place == f"{module}:{name}" or name.startswith("__"):
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     return import_module(new_module), new_name
+
+
+def _with_old_arguments(module: ModuleType, name: str) -> Any:
+    """The module's attribute. If an argument of it was renamed, this takes the old name."""
+    value, prefix = getattr(module, name), f"{module.__name__.removeprefix('jobfate.')}:{name}("
+    old_names = {key[len(prefix) : -1]: old for key, old in _TABLE.items() if key.startswith(prefix)}
+    if not old_names:
+        return value
+    now = signature(value)
+    then = now.replace(parameters=[p.replace(name=old_names.get(p.name, p.name)) for p in now.parameters.values()])
+    adapted: Any = wraps(value)(
+        lambda *args, **kwargs: value(*(call := then.bind(*args, **kwargs)).args, **call.kwargs)
+    )
+    adapted.__signature__ = then
+    return adapted
 
 
 def _warn(old: str, new: str) -> None:
@@ -45,7 +61,7 @@ class _MovedModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
             return [public for public in dir(self) if not public.startswith("_")]
-        return getattr(*_locate(self.__name__, name))
+        return _with_old_arguments(*_locate(self.__name__, name))
 
     def __setattr__(self, name: str, value: object) -> None:
         if name.startswith("__") or "__path__" in vars(self):

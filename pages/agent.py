@@ -20,7 +20,7 @@ WATCHDOG_SILENT_S = 120
 
 visit = page_context()
 st.title("Agent", anchor=False)
-agents = {own.cluster: own for own in record.health(visit.centre, visit.viewer)}
+agents = {agent.cluster: agent for agent in record.health(visit.centre, visit.viewer)}
 if not agents:
     nothing("The agent has not run here. It lets Slurm plan with predicted runtimes, and never shortens a job.")
     st.code("jobfate agent check    # what this site supports\njobfate agent          # a dry run", language="bash")

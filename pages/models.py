@@ -18,14 +18,14 @@ if not model_ready(visit):
     st.stop()
 try:
     with st.spinner("Judging the model"):
-        found = evaluate(visit.centre, visit.viewer)
+        evaluation = evaluate(visit.centre, visit.viewer)
 except InputError as error:
     nothing(markdown(error))
     st.stop()
 
-answer(evaluation_headline(found))
+answer(evaluation_headline(evaluation))
 st.caption(
-    f"The test is all jobs submitted from {say_day(found.from_ts, visit.zone)}, the last 30%. "
+    f"The test is all jobs submitted from {say_day(evaluation.from_ts, visit.zone)}, the last 30%. "
     "Each is predicted from jobs that had ended before it. Runtimes are cut at the limit."
 )
-TABS[open_tab(list(TABS))](visit, found)
+TABS[open_tab(list(TABS))](visit, evaluation)

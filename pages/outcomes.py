@@ -17,8 +17,8 @@ from jobfate.core.jobs.units import known, say_count, say_share
 from jobfate.core.services.usage import outcomes
 
 visit = begin_page("Outcomes")
-found = outcomes.breakdown(*visit.asking)
-success, ended = rates(found.totals), found.totals.loc["jobs"].sum()
+breakdown = outcomes.breakdown(*visit.asking)
+success, ended = rates(breakdown.totals), breakdown.totals.loc["jobs"].sum()
 if not ended:
     nothing("None of these jobs has both started and ended with a known status. Widen the filters.")
     st.stop()
@@ -35,16 +35,16 @@ for burst in outcomes.bursts(*visit.asking):
         )
         link("jobs", "Its jobs", drill.where(user=burst.user, end_ts=burst.period, outcome=UNSUCCESSFUL), icon="list")
 
-weighed = found.totals[success.notna()]
+weighed = breakdown.totals[success.notna()]
 labels = [WEIGHT_LABELS[weight] for weight in weighed.index]
 bars = outcome_bars(weighed, labels, [""] * len(weighed), visit.look, bool(st.session_state.get("folded")))
 chart(bars, "The share of each outcome, by jobs, elapsed time and CPU time", "breakdown")
 with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-    notes = [f"If every user counts the same, the rate is **{say_share(found.mean_user_rate, 1)}**."]
+    notes = [f"If every user counts the same, the rate is **{say_share(breakdown.mean_user_rate, 1)}**."]
     for count, what in (
-        (found.never_started, "ended in the queue, and are not counted"),
-        (found.unfinished, "have not finished"),
-        (found.filled_limit, "of the completed filled their limit, so they probably save checkpoints"),
+        (breakdown.never_started, "ended in the queue, and are not counted"),
+        (breakdown.unfinished, "have not finished"),
+        (breakdown.filled_limit, "of the completed filled their limit, so they probably save checkpoints"),
     ):
         notes += [f"{count:,} {what}."] if count else []
     st.caption(" ".join(notes), width="stretch")

@@ -21,9 +21,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 if not (curves := survival.curves(*visit.asking, field, question)):
     nothing("None of these jobs has started with a known runtime and status. Widen the filters.")
     st.stop()
-classes, found = curves
+classes, estimate = curves
 view = SurvivalView(
-    visit, question, classes, found, TimeAxis(until_s or max(found.overall.times_s[-1], 1), logarithmic)
+    visit, question, classes, estimate, TimeAxis(until_s or max(estimate.overall.times_s[-1], 1), logarithmic)
 )
 with headline:
     answer(view.headline())

@@ -37,14 +37,14 @@ with actions:
     others = picker.others_beside(named, name)
     if name != saved.CUSTOM:
         picker.adjust_button(name)
-if any(own.needs_predictions for own in (scenario, *others.values())) and not model_ready(visit):
+if any(each.needs_predictions for each in (scenario, *others.values())) and not model_ready(visit):
     st.caption("A cap needs no model, and neither do scaled limits or another queue order.")
     st.stop()
 
 headline = st.container()
 with explaining_refusal(), st.spinner("Calibrating the machine and replaying the workload"):
     result = simulation.simulate(*visit.asking, scenario)
-    beside = {other: simulation.simulate(*visit.asking, own).scenario for other, own in others.items()}
+    beside = {other: simulation.simulate(*visit.asking, each).scenario for other, each in others.items()}
 if result.scenario.jobs_saved_at_most:
     with (
         st.expander("How many timeouts more time would save is an estimate", icon=":material/help:"),
@@ -71,7 +71,7 @@ with figures:
     words_table(words.figures_table(columns), "what-if")
 with charts:
     if known(result.baseline.success_rate):
-        tally = pd.DataFrame([own.outcomes for own in columns.values()])
+        tally = pd.DataFrame([each.outcomes for each in columns.values()])
         plain_chart(paired_outcomes(tally, list(columns), visit.look), "Outcomes in each replay")
     plain_chart(wait_bands_chart(columns, visit.look), "The share of jobs in each band of waits")
 recent = f" That is the last {say_count(replays.RECENT_ATTEMPTS, 'attempt')} or so; choose dates for another period."

@@ -49,7 +49,7 @@ def parameters_of(query: str) -> dict[str, list[str]]:
 
 def _values(parameters: Parameters, key: str) -> dict[str, list[str]]:
     pairs = [text.partition(":") for text in parameters.get(key, ())]
-    return {f: own for f in CLASS_FIELDS if (own := [value for field, _, value in pairs if field == f])}
+    return {f: values for f in CLASS_FIELDS if (values := [value for field, _, value in pairs if field == f])}
 
 
 def _ranges(parameters: Parameters) -> list[tuple[str, float, float]]:
@@ -73,7 +73,7 @@ def search_of(parameters: Parameters, chosen: JobFilter, values: Mapping[str, li
 
 
 def in_words(parameters: Parameters, zone: ZoneInfo) -> list[str]:
-    words = [", ".join(class_label(f, v) for v in own) for f, own in _values(parameters, "is").items()]
+    words = [", ".join(class_label(f, v) for v in values) for f, values in _values(parameters, "is").items()]
     words += [f"All other values of {field}" for field in _values(parameters, "not")]
     words += [f"On node {node}" for node in parameters.get("node", ())]
     for name, lowest, highest in _ranges(parameters):

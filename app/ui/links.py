@@ -79,8 +79,8 @@ def chart(figure: go.Figure, alt: str, key: str, selecting: bool = False) -> dic
     if boxes := event["selection"]["box"]:
         return dict(boxes[0])
     for point in event["selection"]["points"][:1]:
-        own = point.get("customdata")
-        query = own[0] if isinstance(own, list) else figure.data[point["curve_number"]].meta
+        attached = point.get("customdata")
+        query = attached[0] if isinstance(attached, list) else figure.data[point["curve_number"]].meta
         if isinstance(query, str):
             open_jobs(query)
     return None

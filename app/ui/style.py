@@ -92,10 +92,10 @@ class ChartStyle:
 
     def colours(self, labels: Sequence[str]) -> list[str]:
         """Outcomes and default domains have their own. Other names mostly keep theirs across pages."""
-        own = {**_DOMAINS, **_FIXED}
-        taken = {label: own[label] for label in labels if label in own}
+        reserved = {**_DOMAINS, **_FIXED}
+        taken = {label: reserved[label] for label in labels if label in reserved}
         free = [shades for shades in _HUES if shades not in taken.values()]
-        for label in (label for label in labels if label not in own):
+        for label in (label for label in labels if label not in reserved):
             free = free or list(_HUES)
             taken[label] = free.pop(zlib.crc32(label.encode()) % len(free))
         return [taken[label][self.dark] for label in labels]

@@ -41,9 +41,9 @@ class Forgotten:
             return attempts, steps
         attempts = self._attempts(attempts) if len(attempts) else attempts
         if len(steps):
-            own = steps["job_number"].isin(self._job_numbers)
-            canceller = steps["cancelled_by"].mask(own & (steps["cancelled_by"] != "0"))
-            steps = steps.assign(name=steps["name"].mask(own, steps["step_id"]), cancelled_by=canceller)
+            is_theirs = steps["job_number"].isin(self._job_numbers)
+            canceller = steps["cancelled_by"].mask(is_theirs & (steps["cancelled_by"] != "0"))
+            steps = steps.assign(name=steps["name"].mask(is_theirs, steps["step_id"]), cancelled_by=canceller)
         return attempts, steps
 
     def text(self, text: str) -> str:
@@ -69,9 +69,11 @@ class Forgotten:
             since_ts = attempts[field].map({name: self._since_ts[d] for name, d in gone.items()}).astype(float)
             aliases = attempts[field].map({name: former_user(d) for name, d in gone.items()}).astype("str")
             named[field] = attempts[field].mask(since_ts.notna() & ~(attempts["submit_ts"] > since_ts), aliases)
-        own = attempts["user"].notna() & (named["user"] != attempts["user"])
-        self._job_numbers.update(attempts["job_number"][own])
-        by_owner = own & (pd.to_numeric(attempts["cancelled_by"], errors="coerce") == attempts["uid"])
+        is_theirs = attempts["user"].notna() & (named["user"] != attempts["user"])
+        self._job_numbers.update(attempts["job_number"][is_theirs])
+        by_owner = is_theirs & (pd.to_numeric(attempts["cancelled_by"], errors="coerce") == attempts["uid"])
         named["cancelled_by"] = named["cancelled_by"].mask(by_owner, named["user"])
-        named["name"] = attempts["name"].mask(own, aliased(attempts["name"].where(own), "name", self._secret))
-        return attempts.assign(**named, **{field: attempts[field].mask(own) for field in (*FREE_TEXT, "uid")})
+        named["name"] = attempts["name"].mask(
+            is_theirs, aliased(attempts["name"].where(is_theirs), "name", self._secret)
+        )
+        return attempts.assign(**named, **{field: attempts[field].mask(is_theirs) for field in (*FREE_TEXT, "uid")})

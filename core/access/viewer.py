@@ -73,8 +73,8 @@ class Viewer:
         """Which rows, with their real names, this viewer may see as single jobs."""
         if self.sees_all:
             return np.ones(len(jobs), bool)
-        own = (jobs["user"] == self.name) & (self.name not in {"", UNASSIGNED})
-        return np.asarray(own | jobs["account"].isin(self.leads) if self.leads else own)
+        is_owner = (jobs["user"] == self.name) & (self.name not in {"", UNASSIGNED})
+        return np.asarray(is_owner | jobs["account"].isin(self.leads) if self.leads else is_owner)
 
 
 # Whoever can read the home, or holds the server's token.

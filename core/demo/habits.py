@@ -79,11 +79,11 @@ def draw_submissions(rng: np.random.Generator, projects: list[Project], scale: f
     """A row for each job, with `need_s`: how long it takes to finish if nothing stops it."""
     tables = []
     for partition in PARTITIONS:
-        own = [(number, p) for number, p in enumerate(projects) if p.partition is partition]
-        jobs_each = partition.jobs * scale / sum(p.activity for _, p in own)
-        runs = [_runs(rng, p, p.activity * jobs_each) for _, p in own]
+        eligible = [(number, p) for number, p in enumerate(projects) if p.partition is partition]
+        jobs_each = partition.jobs * scale / sum(p.activity for _, p in eligible)
+        runs = [_runs(rng, p, p.activity * jobs_each) for _, p in eligible]
         table = pd.DataFrame({name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
-        table["project"] = np.repeat([number for number, _ in own], [len(run["task"]) for run in runs])
+        table["project"] = np.repeat([number for number, _ in eligible], [len(run["task"]) for run in runs])
         tables.append(_sized_to_load(_with_project(table, projects), partition, scale))
     return pd.concat(tables, ignore_index=True)
 

@@ -43,12 +43,12 @@ def _starts(jobs: pd.DataFrame) -> pd.Series:
     wanted = ["eligible_ts", "run_s", "limit_s", "slots"]
     running = jobs.loc[~jobs["fate"].isin(NEVER_RUN), [*wanted, "partition"]]
     for number, partition in enumerate(PARTITIONS):
-        own = running[running["partition"] == number].sort_values("eligible_ts", kind="stable")
-        records = make_jobs(*(floats(own[column]) for column in wanted))
+        its_jobs = running[running["partition"] == number].sort_values("eligible_ts", kind="stable")
+        records = make_jobs(*(floats(its_jobs[column]) for column in wanted))
         # The margin is for the seconds that Slurm takes to stop a job.
         closed = MAINTENANCE._replace(start_ts=MAINTENANCE.start_ts - 30)
         replay(records, Resources(Resources.constant(partition.slots).capacity, [closed]), Policy())
-        start_ts[own.index] = records["start_ts"]
+        start_ts[its_jobs.index] = records["start_ts"]
     return start_ts
 
 
@@ -70,10 +70,10 @@ def _with_exact_requeues(jobs: pd.DataFrame) -> pd.DataFrame:
 def _placed(jobs: pd.DataFrame) -> pd.DataFrame:
     node_list = pd.Series("None assigned", jobs.index)
     for number, partition in enumerate(PARTITIONS):
-        own = jobs[jobs["start_ts"].notna() & (jobs["partition"] == number)]
-        times_ts = floats(own["start_ts"]), floats(own["end_ts"])
-        offsets, first, last = (a.tolist() for a in pack(*times_ts, own["slots"].to_numpy(), partition.slots))
-        node_list.loc[own.index] = [
+        its_jobs = jobs[jobs["start_ts"].notna() & (jobs["partition"] == number)]
+        times_ts = floats(its_jobs["start_ts"]), floats(its_jobs["end_ts"])
+        offsets, first, last = (a.tolist() for a in pack(*times_ts, its_jobs["slots"].to_numpy(), partition.slots))
+        node_list.loc[its_jobs.index] = [
             _node_list(number, tuple(first[a:b]), tuple(last[a:b])) for a, b in pairwise(offsets)
         ]
     return jobs.assign(node_list=node_list)

@@ -70,10 +70,10 @@ def outcome_of(state: pd.Series) -> pd.Series:
 
 def among(outcome: pd.Series, wanted: list[str]) -> Bools:
     """Which rows have one of these outcomes."""
-    codes, found = codes_of(outcome), np.zeros(len(outcome), bool)
+    codes, is_among = codes_of(outcome), np.zeros(len(outcome), bool)
     for name in wanted:  # comparing bytes is far quicker than looking each one up
-        found |= codes == OUTCOMES.index(name)
-    return found
+        is_among |= codes == OUTCOMES.index(name)
+    return is_among
 
 
 def ran_and_ended(jobs: pd.DataFrame) -> Bools:

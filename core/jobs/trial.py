@@ -15,6 +15,6 @@ def arm_of(jobs: pd.DataFrame, assigned: pd.DataFrame) -> pd.Series:
         return arms
     key, arms = ["cluster", "job_id"], relabel(arms, [NEITHER, None], list(ARMS))
     late = jobs.loc[jobs["submit_ts"] >= assigned["submit_ts"].min(), key].astype("str")
-    found = late.join(assigned.drop_duplicates(key, keep="last").set_index(key)["arm"], on=key)["arm"].dropna()
-    arms[found.index] = found.to_numpy()
+    matched = late.join(assigned.drop_duplicates(key, keep="last").set_index(key)["arm"], on=key)["arm"].dropna()
+    arms[matched.index] = matched.to_numpy()
     return arms

@@ -39,8 +39,8 @@ def run_scenario(workload: Workload, scenario: Scenario) -> pd.DataFrame:
     start_ts, backfilled = np.full(len(jobs), np.nan), np.zeros(len(jobs), bool)
     for pool, rows in zip(workload.pools, workload.rows_of_pools, strict=True):
         resources = pool.resources.scaled(scenario.capacity) if scenario.capacity != 1 else pool.resources
-        own = _replayed(records[rows], copies[rows], resources, scenario.policy)
-        start_ts[rows], backfilled[rows] = own
+        of_pool = _replayed(records[rows], copies[rows], resources, scenario.policy)
+        start_ts[rows], backfilled[rows] = of_pool
     completed, ended = among(jobs["outcome"], ["completed"]), among(jobs["outcome"], ENDED)
     filled = completed & reached_limit(floats(jobs["used_s"]), floats(jobs["limit_s"]))
     timed_out, starved = limited.cut & ~filled & ended, limited.starved & completed

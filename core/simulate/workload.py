@@ -123,10 +123,10 @@ def workload_of(jobs: pd.DataFrame, pools: list[NodePool], window: Period) -> Wo
     start_ts, used_s = floats(jobs["start_ts"]), floats(jobs["used_s"])
     ready_ts = np.fmin(np.fmax(floats(jobs["submit_ts"]), floats(jobs["eligible_ts"])), start_ts)
     pool, covered = np.full(len(jobs), -1, np.int16), np.zeros(len(jobs), bool)
-    for number, own in enumerate(pools):
-        rows = np.flatnonzero((jobs["cluster"] == own.cluster) & jobs["partition"].isin(own.partitions))
-        pool[rows], covered[rows] = number, lie_in(own.covered, ready_ts[rows])
-    largest = np.array([*(own.resources.most_cpus for own in pools), np.inf])
+    for number, node_pool in enumerate(pools):
+        rows = np.flatnonzero((jobs["cluster"] == node_pool.cluster) & jobs["partition"].isin(node_pool.partitions))
+        pool[rows], covered[rows] = number, lie_in(node_pool.covered, ready_ts[rows])
+    largest = np.array([*(node_pool.resources.most_cpus for node_pool in pools), np.inf])
     faults = {
         "never started": ~jobs["started"].to_numpy(),
         "no submit time or runtime is recorded": jobs["submit_ts"].isna().to_numpy() | np.isnan(used_s),

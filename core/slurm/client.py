@@ -35,8 +35,8 @@ class Slurm:
         self._environment = inherited | EXPORT_ENVIRONMENT | {"TZ": "UTC"}
 
     def version(self) -> str:
-        found = re.search(r"\d+\.\d+(\.\d+)?", self.ask("sacct", "--version"))
-        return found[0] if found else ""
+        release = re.search(r"\d+\.\d+(\.\d+)?", self.ask("sacct", "--version"))
+        return release[0] if release else ""
 
     def queued_job_numbers(self) -> set[int]:
         """Of the jobs that wait or run. A window of sacct omits those that are not yet eligible."""

@@ -121,15 +121,15 @@ def _ids(fields: dict[str, str]) -> list[str]:
 
 
 def _number(text: str) -> float:
-    found = re.match(r"\d+(\.\d+)?", text)
-    return float(found[0]) if found else math.nan
+    match = re.match(r"\d+(\.\d+)?", text)
+    return float(match[0]) if match else math.nan
 
 
 def duration_s(text: str) -> float:
     """As Slurm prints one: `[[D-]H:]M:S`. NaN for UNLIMITED and the like."""
-    if not (found := re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d+)", text)):
+    if not (match := re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d+)", text)):
         return math.nan
-    days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
+    days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
     return float(days * DAY_S + (hours * 60 + minutes) * 60 + seconds)
 
 

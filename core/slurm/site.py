@@ -30,8 +30,8 @@ class Allowances:
     associations: dict[tuple[str, str], float]  # by account and user
 
     def longest_s(self, job: QueuedJob) -> float:
-        own = [self.partitions.get(name, math.inf) for name in job.partition.split(",")]
-        return min(*own, self.qos.get(job.qos, math.inf), self.associations.get((job.account, job.user), math.inf))
+        maxima_s = [self.partitions.get(name, math.inf) for name in job.partition.split(",")]
+        return min(*maxima_s, self.qos.get(job.qos, math.inf), self.associations.get((job.account, job.user), math.inf))
 
 
 def read_config(slurm: Slurm) -> Config:
@@ -72,14 +72,14 @@ def read_allowances(slurm: Slurm, cluster: str) -> Allowances:
     qos = {key[0]: wall_s for key, wall_s in walls_s("qos", "format=Name,MaxWall").items()}
     by_user = walls_s("assoc", f"cluster={cluster}", "format=Account,User,MaxWall")
     partitions = {}
-    for own in _records(slurm, "partition"):
-        stated_s = duration_s(own.get("MaxTime", ""))
-        partitions[own["PartitionName"]] = min(qos.get(own.get("QoS", ""), math.inf), stated_s)
+    for record in _records(slurm, "partition"):
+        stated_s = duration_s(record.get("MaxTime", ""))
+        partitions[record["PartitionName"]] = min(qos.get(record.get("QoS", ""), math.inf), stated_s)
     return Allowances(partitions, qos, {(key[0], key[1]): wall_s for key, wall_s in by_user.items()})
 
 
 def reservation_starts_ts(slurm: Slurm) -> list[float]:
-    return [moment_ts(own["StartTime"]) for own in _records(slurm, "reservation") if "StartTime" in own]
+    return [moment_ts(record["StartTime"]) for record in _records(slurm, "reservation") if "StartTime" in record]
 
 
 def _records(slurm: Slurm, kind: str) -> list[dict[str, str]]:

@@ -34,8 +34,8 @@ class Glance(NamedTuple):
 
 
 def mark_in(admin_comment: str) -> Mark | None:
-    found = _MARK.search(admin_comment)
-    return Mark(int(found[1]) * MINUTE_S, int(found[2]) if found[2] else None) if found else None
+    mark = _MARK.search(admin_comment)
+    return Mark(int(mark[1]) * MINUTE_S, int(mark[2]) if mark[2] else None) if mark else None
 
 
 def glance(slurm: Slurm, job_id: str) -> Glance:

@@ -65,11 +65,11 @@ def update_actions(database: Database, rows: Sequence[dict[str, Any]]) -> None:
 
 def load_facts(database: Database) -> dict[str, dict[str, Any]]:
     """By cluster, and then by name."""
-    found: dict[str, dict[str, Any]] = {}
+    by_cluster: dict[str, dict[str, Any]] = {}
     with database.connect() as connection:
         for row in connection.execute(sa.select(facts).order_by(facts.c.cluster)):
-            found.setdefault(row.cluster, {})[row.name] = row.value
-    return found
+            by_cluster.setdefault(row.cluster, {})[row.name] = row.value
+    return by_cluster
 
 
 def fact(database: Database, cluster: str, name: str) -> Any:

@@ -41,11 +41,11 @@ def attempts_naming(database: Database, user: str) -> Iterator[pd.DataFrame]:
     names = sa.or_(*(columns[field] == user for field in ("user", "group", "account", "cancelled_by")))
     for page in id_pages(database):
         with database.connect() as connection:
-            found = current_versions(
+            attempts_of_user = current_versions(
                 connection, sa.select(schema.attempts).where(names, columns.attempt_id.between(*page))
             )
-        if len(found):
-            yield found
+        if len(attempts_of_user):
+            yield attempts_of_user
 
 
 def forget(

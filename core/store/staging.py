@@ -80,8 +80,8 @@ class Staging:
         with self._database.connect() as connection:
             stored = attempts_numbered(connection, floats(sample["job_number"]))
         shared = {
-            str(cluster): (same_attempts(own, sample.assign(cluster=cluster)) >= 0).sum()
-            for cluster, own in stored.groupby("cluster")
+            str(cluster): (same_attempts(its_attempts, sample.assign(cluster=cluster)) >= 0).sum()
+            for cluster, its_attempts in stored.groupby("cluster")
         }
         return max(shared, key=shared.__getitem__) if any(shared.values()) else None
 

@@ -62,11 +62,11 @@ def token(
     if user is None:
         rows = (
             (
-                own.user,
-                Viewer.signed_in(centre.settings, own.user, own.groups).title,
-                say_day(own.expires_ts, centre.zone()),
+                token.user,
+                Viewer.signed_in(centre.settings, token.user, token.groups).title,
+                say_day(token.expires_ts, centre.zone()),
             )
-            for own in tokens.issued(centre, OPERATOR)
+            for token in tokens.issued(centre, OPERATOR)
         )
         say_table(rows, ("User", "Role", "Lasts until"))
     elif not revoke:

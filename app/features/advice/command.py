@@ -38,19 +38,19 @@ def advise(
     text, name = (_read(script), None if str(script) == "-" else script.name) if script else ("", None)
     given = {field: values[0] for field, values in source.names.items() if values and field != "domain"}
     request = None if job else replace(request_in(text, "", name), **given)  # type: ignore[arg-type]
-    found = _advice(source, request, job, risk)
-    diff = script_diff(text, found.options, name or "script") if text else ""
+    advice = _advice(source, request, job, risk)
+    diff = script_diff(text, advice.options, name or "script") if text else ""
     if output:
-        write_file(output, with_options(text, found.options))
+        write_file(output, with_options(text, advice.options))
     if as_json:
-        say_json(found.model_dump() | {"diff": diff})
+        say_json(advice.model_dump() | {"diff": diff})
     elif str(output) == "-":
-        note(" ".join([found.sentence or "", *found.notes]).strip())
+        note(" ".join([advice.sentence or "", *advice.notes]).strip())
     else:
-        if found.sentence:
-            say(found.sentence, "bold")
-            say("\n" + "\n".join(sbatch_lines(found.options)) + "\n")
-        say("\n".join(found.notes) + (f"\n\n{diff}" if diff else ""))
+        if advice.sentence:
+            say(advice.sentence, "bold")
+            say("\n" + "\n".join(sbatch_lines(advice.options)) + "\n")
+        say("\n".join(advice.notes) + (f"\n\n{diff}" if diff else ""))
 
 
 def _advice(source: Source, request: Request | None, job: str | None, risk: float) -> documents.Advice:

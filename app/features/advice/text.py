@@ -16,8 +16,8 @@ _LONGEST_LIMITS = {
 }
 
 
-def advice_headline(found: Advised) -> str:
-    advice, options = found.advice, found.advice.options
+def advice_headline(advised: Advised) -> str:
+    advice, options = advised.advice, advised.advice.options
     amounts = [say_duration(advice.limit_s)] if "time" in options else []
     amounts += [f"{options['mem']} of memory a node"] if "mem" in options else []
     if not amounts:
@@ -26,8 +26,8 @@ def advice_headline(found: Advised) -> str:
     return f"Ask for {' and '.join(amounts)}.{chance if known(advice.timeout_chance) else ''}"
 
 
-def advice_notes(found: Advised) -> list[str]:
-    return [*map(say_note, found.advice.notes), *say_waits(found)]
+def advice_notes(advised: Advised) -> list[str]:
+    return [*map(say_note, advised.advice.notes), *say_waits(advised)]
 
 
 def say_note(note: Note) -> str:
@@ -53,12 +53,12 @@ def too_little_history(own_jobs: int) -> str:
     return f"There is too little history to advise: {lack}. Keep your request until more have run."
 
 
-def say_waits(found: Advised) -> list[str]:
+def say_waits(advised: Advised) -> list[str]:
     """A sentence on how long such jobs waited, or none."""
-    waits = {found.advice.limit_s: found.wait_as_advised_s, found.request.limit_s: found.wait_as_asked_s}
+    waits = {advised.advice.limit_s: advised.wait_as_advised_s, advised.request.limit_s: advised.wait_as_asked_s}
     # Where shorter limits waited longer, that tells of who asked for them, and not of the limit.
-    if (found.advice.limit_s - found.request.limit_s) * (found.wait_as_advised_s - found.wait_as_asked_s) < 0:
-        del waits[found.request.limit_s]
+    if (advised.advice.limit_s - advised.request.limit_s) * (advised.wait_as_advised_s - advised.wait_as_asked_s) < 0:
+        del waits[advised.request.limit_s]
     told = [
         f"{say_duration(wait_s)} with about {say_duration(limit_s)}"
         for limit_s, wait_s in waits.items()

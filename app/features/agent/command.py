@@ -94,16 +94,16 @@ def check(
     """Say which mode this site supports, and what is missing. A prolog is proven with a probe job."""
     from ....core.services.agent import readiness
 
-    found, probe = readiness.check(open_centre(home), _slurm(), sbatch or [], wait)
+    checked, probe = readiness.check(open_centre(home), _slurm(), sbatch or [], wait)
     if as_json:
-        say_json(asdict(found) | {"ready": found.is_ready, "probe": probe or None})
+        say_json(asdict(checked) | {"ready": checked.is_ready, "probe": probe or None})
     else:
-        rights = f"{found.rights_needed}; this user has {found.rights_held}"
+        rights = f"{checked.rights_needed}; this user has {checked.rights_held}"
         say_table(
-            [("Slurm", found.slurm_version), ("Mode", found.mode or "none is safe yet"), ("Rights needed", rights)]
+            [("Slurm", checked.slurm_version), ("Mode", checked.mode or "none is safe yet"), ("Rights needed", rights)]
         )
-        say("\n".join(["", *filter(None, [probe]), *(found.to_do or ["The agent can run with --apply."])]))
-    raise typer.Exit(0 if found.is_ready else 1)
+        say("\n".join(["", *filter(None, [probe]), *(checked.to_do or ["The agent can run with --apply."])]))
+    raise typer.Exit(0 if checked.is_ready else 1)
 
 
 @agent.command()

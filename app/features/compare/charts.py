@@ -58,7 +58,7 @@ def weekly_chart(result: Compared, measure: str, look: ChartStyle) -> go.Figure:
     return figure(lines, 300, yaxis=axis | {"title": LABELS[measure], "rangemode": "tozero"}, xaxis_type="date")
 
 
-def paired_curves(found: Survival, labels: Sequence[str], look: ChartStyle) -> go.Figure:
+def paired_curves(survival: Survival, labels: Sequence[str], look: ChartStyle) -> go.Figure:
     classes = Classes("side", np.empty(0, int), list(labels), [("",), ("",)])
-    axis = TimeAxis(float(found.overall.times_s[-1]), logarithmic=True)
-    return curves_chart(classes, found.curves, axis, look, "Still running").update_layout(height=380)
+    axis = TimeAxis(float(survival.overall.times_s[-1]), logarithmic=True)
+    return curves_chart(classes, survival.curves, axis, look, "Still running").update_layout(height=380)

@@ -22,9 +22,12 @@ def comparison_report(centre: Centre, viewer: Viewer, chosen: JobFilter, sides: 
         Section("Week by week", [weekly_chart(result, m, look) for m in dict.fromkeys([*clear, *CLASS_MEASURES])]),
     ]
     if (field := inventory.default_class(centre, viewer, chosen.cluster)) != sides.field:
-        found = compare.by_class(centre, viewer, sides, field)
+        classes_compared = compare.by_class(centre, viewer, sides, field)
         sections += [
-            Section(f"{words.LABELS[m]} by {CLASS_LABELS[field].lower()}", [words.classes_table(sides, *found, m)])
+            Section(
+                f"{words.LABELS[m]} by {CLASS_LABELS[field].lower()}",
+                [words.classes_table(sides, *classes_compared, m)],
+            )
             for m in CLASS_MEASURES
         ]
     if curves := compare.curves(centre, viewer, sides):

@@ -37,44 +37,48 @@ def _difference(measure: str, amount: float, unit: str = " points") -> str:
     return say_signed(amount, say_duration(abs(amount)) if measure.endswith("_s") else f"{abs(amount) * 100:.1f}{unit}")
 
 
-def _like_for_like(measure: str, found: Contrast) -> str:
-    ends = (_difference(measure, end, "") for end in (found.lower, found.upper))
-    return _difference(measure, found.like_for_like) + (" ({} to {})".format(*ends) if known(found.lower) else "")
+def _like_for_like(measure: str, contrast: Contrast) -> str:
+    ends = (_difference(measure, end, "") for end in (contrast.lower, contrast.upper))
+    return _difference(measure, contrast.like_for_like) + (" ({} to {})".format(*ends) if known(contrast.lower) else "")
 
 
-def verdict(found: Contrast, sides: Sides) -> str:
-    if not known(found.lower):
+def verdict(contrast: Contrast, sides: Sides) -> str:
+    if not known(contrast.lower):
         return "Cannot tell"
-    if not found.is_clear:
+    if not contrast.is_clear:
         return f"No clear {'difference' if sides.field else 'change'}"
-    return "Clearly higher" if found.like_for_like > 0 else "Clearly lower"
+    return "Clearly higher" if contrast.like_for_like > 0 else "Clearly lower"
 
 
-def _moved(name: str, found: Contrast, sides: Sides) -> str:
-    first, second, is_higher = say_value(name, found.first), say_value(name, found.second), found.like_for_like > 0
+def _moved(name: str, contrast: Contrast, sides: Sides) -> str:
+    first, second, is_higher = (
+        say_value(name, contrast.first),
+        say_value(name, contrast.second),
+        contrast.like_for_like > 0,
+    )
     values = f"{second} against {first}" if sides.field else f"from {first} to {second}"
     # Who was running can hide a change, or turn it round.
-    way = "" if is_higher == (found.difference > 0) else f", but {'higher' if is_higher else 'lower'} like for like"
+    way = "" if is_higher == (contrast.difference > 0) else f", but {'higher' if is_higher else 'lower'} like for like"
     return f"{LABELS[name].lower()} ({values}{way})"
 
 
-def _judgement(name: str, found: Contrast) -> str:
+def _judgement(name: str, contrast: Contrast) -> str:
     """More use of the machine may mean more work or more waste, so it is not judged."""
     if name not in MEASURES:
-        return "higher" if found.like_for_like > 0 else "lower"
-    return "better" if MEASURES[name].better * found.like_for_like > 0 else "worse"
+        return "higher" if contrast.like_for_like > 0 else "lower"
+    return "better" if MEASURES[name].better * contrast.like_for_like > 0 else "worse"
 
 
 def headline(result: Compared) -> str:
     sides, measures = result.sides, result.measures
-    if not any(known(found.lower) for name, found in measures.items() if name in MEASURES):
+    if not any(known(contrast.lower) for name, contrast in measures.items() if name in MEASURES):
         if measures["success_rate"].matched_share == 0:
             return "This data cannot tell: no job on one side has its like on the other."
         return f"This data cannot tell: that takes {FEWEST_WEEKS} weeks on each side, with like jobs of several users."
     clear: dict[str, list[str]] = {}
-    for name, found in measures.items():
-        if found.is_clear:
-            clear.setdefault(_judgement(name, found), []).append(_moved(name, found, sides))
+    for name, contrast in measures.items():
+        if contrast.is_clear:
+            clear.setdefault(_judgement(name, contrast), []).append(_moved(name, contrast, sides))
     noun = "difference" if sides.field else "change"
     if not clear:
         return f"No clear {noun}: users and weeks differ by as much anyway."
@@ -88,24 +92,27 @@ def headline(result: Compared) -> str:
 def measures_table(result: Compared) -> pd.DataFrame:
     rows: list[tuple[str, ...]] = [
         (
-            *(LABELS[name], say_value(name, found.first), say_value(name, found.second)),
-            *(_difference(name, found.from_mix if name in MEASURES else float("nan")), _like_for_like(name, found)),
-            verdict(found, result.sides),
+            *(LABELS[name], say_value(name, contrast.first), say_value(name, contrast.second)),
+            *(
+                _difference(name, contrast.from_mix if name in MEASURES else float("nan")),
+                _like_for_like(name, contrast),
+            ),
+            verdict(contrast, result.sides),
         )
-        for name, found in result.measures.items()
+        for name, contrast in result.measures.items()
     ]
     rows.insert(3, ("Median wait", *(say_value("_s", wait_s) for wait_s in result.median_wait_s), *[NOTHING] * 3))
     first, second = column_names(result.sides)
     return pd.DataFrame(rows, columns=["Recorded", first, second, "From who was running", "Like for like", "Verdict"])
 
 
-def classes_table(sides: Sides, classes: Classes, found: list[dict[str, Contrast]], measure: str) -> pd.DataFrame:
+def classes_table(sides: Sides, classes: Classes, contrasts: list[dict[str, Contrast]], measure: str) -> pd.DataFrame:
     rows = [
         (
-            *(label, say_value(measure, own[measure].first), say_value(measure, own[measure].second)),
-            *(_like_for_like(measure, own[measure]), verdict(own[measure], sides)),
+            *(label, say_value(measure, of_class[measure].first), say_value(measure, of_class[measure].second)),
+            *(_like_for_like(measure, of_class[measure]), verdict(of_class[measure], sides)),
         )
-        for label, own in zip(classes.labels, found, strict=True)
+        for label, of_class in zip(classes.labels, contrasts, strict=True)
     ]
     return pd.DataFrame(rows, columns=[CLASS_LABELS[classes.field], *column_names(sides), "Like for like", "Verdict"])
 
@@ -117,11 +124,11 @@ def column_names(sides: Sides) -> list[str]:
 
 def notes(result: Compared, zone: ZoneInfo) -> list[str]:
     sides = result.sides
-    periods = ["" if sides.field else f", {say_period(own.window, zone)}" for own in sides.filters]
-    found = [
+    periods = ["" if sides.field else f", {say_period(side.window, zone)}" for side in sides.filters]
+    lines = [
         f"{label}: {say_count(jobs, 'job')} that ran and ended{period}."
         for label, jobs, period in zip(sides.labels, result.jobs, periods, strict=True)
     ]
     if (matched := result.measures["success_rate"].matched_share) < _LEAST_MATCHED_SHARE:
-        found.append(f"Only {say_share(matched)} of the jobs have their like on the other side.")
-    return found
+        lines.append(f"Only {say_share(matched)} of the jobs have their like on the other side.")
+    return lines

@@ -82,14 +82,14 @@ def _keep_or_forget(visit: PageContext, name: str | None, change_ts: float) -> N
 
 def _periods(visit: PageContext, window: Period) -> Sides:
     first, last = day_of(window.start_ts, visit.zone), day_of(window.end_ts - 1, visit.zone)
-    middle, found = _middle_day(visit, window), []
+    middle, periods = _middle_day(visit, window), []
     for label, days in (
         ("Before", (min(first, middle - timedelta(1)), middle - timedelta(1))),
         ("After", (middle, last)),
     ):
         picked = list(st.date_input(label, days, key=label.lower(), width=230, **_DATES, **_BOUND)) or list(days)
-        found.append(Period(day_start_ts(picked[0], visit.zone), day_end_ts(picked[-1], visit.zone)))
-    return compare.periods(visit.chosen, *found)
+        periods.append(Period(day_start_ts(picked[0], visit.zone), day_end_ts(picked[-1], visit.zone)))
+    return compare.periods(visit.chosen, *periods)
 
 
 def _groups(visit: PageContext) -> Sides:
@@ -114,14 +114,14 @@ def _classes(visit: PageContext, result: Compared) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         field = class_choice(visit, "Class", "by")
         measure = choice("Show", {name: words.LABELS[name] for name in CLASS_MEASURES}, "figure")
-    classes, found = compare.by_class(visit.centre, visit.viewer, result.sides, field)
-    first, second = ([getattr(own[measure], side) for own in found] for side in ("first", "second"))
+    classes, contrasts = compare.by_class(visit.centre, visit.viewer, result.sides, field)
+    first, second = ([getattr(of_class[measure], side) for of_class in contrasts] for side in ("first", "second"))
     sides = list(zip(result.sides.labels, (first, second), strict=True))
     picture, figures = st.columns([1, 1.4], gap="medium")
     with picture:
         plain_chart(pairs_chart(classes.labels, sides, measure, visit.look), "Both sides, by class")
     with figures:
-        words_table(words.classes_table(result.sides, classes, found, measure), "comparison-by-class")
+        words_table(words.classes_table(result.sides, classes, contrasts, measure), "comparison-by-class")
 
 
 def _survival(visit: PageContext, result: Compared) -> None:
@@ -132,15 +132,17 @@ def _survival(visit: PageContext, result: Compared) -> None:
             "Only", values, None, key=f"only_{field}", bind="query-params", placeholder="All", width=220
         )
     sides = compare.narrowed(result.sides, field, (value,)) if value else result.sides
-    if not (found := compare.curves(visit.centre, visit.viewer, sides)):
+    if not (survival := compare.curves(visit.centre, visit.viewer, sides)):
         nothing("No such job ran on one of the sides. Choose another class.")
         return
-    medians = (f"{label}: {say_duration(c.time_to(0.5))}" for label, c in zip(sides.labels, found.curves, strict=True))
+    medians = (
+        f"{label}: {say_duration(c.time_to(0.5))}" for label, c in zip(sides.labels, survival.curves, strict=True)
+    )
     st.markdown(markdown(f"The median time on the machine. {'. '.join(medians)}."))
     if value:
-        own = compare.outcomes(visit.centre, visit.viewer, sides)
-        plain_chart(paired_outcomes(own, sides.labels, visit.look), "Outcomes of this class on both sides")
-    plain_chart(paired_curves(found, sides.labels, visit.look), "The share of jobs still running, on both sides")
+        tally = compare.outcomes(visit.centre, visit.viewer, sides)
+        plain_chart(paired_outcomes(tally, sides.labels, visit.look), "Outcomes of this class on both sides")
+    plain_chart(paired_curves(survival, sides.labels, visit.look), "The share of jobs still running, on both sides")
     st.caption("The bands treat jobs as independent, so they are no test of a change.")
 
 

@@ -165,8 +165,8 @@ def domains(
 
     centre = open_centre(home)
     if files:
-        found = domains.rules_in_files(centre, OPERATOR, files, level)
-        domains.save_rules(centre, OPERATOR, list(dict.fromkeys([*found, *domains.rules(centre, OPERATOR)])))
+        rules = domains.rules_in_files(centre, OPERATOR, files, level)
+        domains.save_rules(centre, OPERATOR, list(dict.fromkeys([*rules, *domains.rules(centre, OPERATOR)])))
     matches = domains.preview(centre, OPERATOR, domains.rules(centre, OPERATOR))
     say_table(
         (

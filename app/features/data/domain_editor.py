@@ -104,13 +104,13 @@ def _add_rule(visit: PageContext, rules: tuple[DomainRule, ...]) -> None:
 def _suggestions(visit: PageContext, rules: tuple[DomainRule, ...]) -> None:
     if not st.toggle("Suggest domains for what is Uncertain", help="From the mapped jobs that are most like theirs."):
         return
-    field, found = predictions.domain_suggestions(visit.centre, visit.viewer)
-    if found.empty:
+    field, suggested = predictions.domain_suggestions(visit.centre, visit.viewer)
+    if suggested.empty:
         st.caption("Suggestions need saved rules for two domains or more, and jobs that are still Uncertain.")
         return
     labels = {"value": field.capitalize(), "domain": "Suggested", "agreement_share": "Agreement", "jobs": "Jobs"}
-    table(found, labels, "domain-suggestions", visit.zone)
-    domain_of = dict(zip(found["value"], found["domain"], strict=True))
+    table(suggested, labels, "domain-suggestions", visit.zone)
+    domain_of = dict(zip(suggested["value"], suggested["domain"], strict=True))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         confirmed = st.multiselect("These are right", list(domain_of), format_func=lambda v: f"{v}: {domain_of[v]}")
         if st.button("Add as rules", disabled=not confirmed):
@@ -129,9 +129,9 @@ def _from_files(visit: PageContext, rules: tuple[DomainRule, ...]) -> None:
         if uploads:
             try:
                 with on_disk({upload.name: upload for upload in uploads}) as paths:
-                    found = domains.rules_in_files(visit.centre, visit.viewer, paths, level)
+                    new_rules = domains.rules_in_files(visit.centre, visit.viewer, paths, level)
             except InputError as error:
                 st.error(markdown(error))
                 return
-            if st.button(f"Add {say_count(len(found), 'rule')} to the draft"):
-                _set_draft(tuple(dict.fromkeys((*rules, *found))))
+            if st.button(f"Add {say_count(len(new_rules), 'rule')} to the draft"):
+                _set_draft(tuple(dict.fromkeys((*rules, *new_rules))))

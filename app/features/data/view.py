@@ -38,47 +38,49 @@ def coverage(visit: PageContext) -> None:
         "Coverage is the time for which the data holds every job. Outside it, shaded here, the machine "
         "would look idle, so utilization and gaps leave that time out. For a file it is inferred."
     )
-    covered = {own.cluster: own for own in inventory.coverage(visit.centre, visit.viewer)}
+    covered = {coverage.cluster: coverage for coverage in inventory.coverage(visit.centre, visit.viewer)}
     for cluster in visit.inventory.values["cluster"]:
-        own = covered.get(cluster)
-        version = f" · Slurm {markdown(own.slurm_version)}" if own and own.slurm_version else ""
+        coverage = covered.get(cluster)
+        version = f" · Slurm {markdown(coverage.slurm_version)}" if coverage and coverage.slurm_version else ""
         st.subheader(markdown(cluster) + version, anchor=False)
         for warning in say_doubts(inventory.doubts(visit.centre, visit.viewer, cluster)):
             st.warning(markdown(warning), icon=":material/warning:")
-        if own:
-            _cluster_coverage(visit, own)
+        if coverage:
+            _cluster_coverage(visit, coverage)
 
 
-def _cluster_coverage(visit: PageContext, own: ClusterCoverage) -> None:
-    if own.covered:
-        ends = (say_moment(ts, visit.zone) for ts in (own.covered[0].start_ts, own.covered[-1].end_ts))
-        gaps = f", with {say_count(len(own.covered) - 1, 'gap')}" if len(own.covered) > 1 else ""
-        total = say_duration(sum(period.length_s for period in own.covered))
+def _cluster_coverage(visit: PageContext, coverage: ClusterCoverage) -> None:
+    if coverage.covered:
+        ends = (say_moment(ts, visit.zone) for ts in (coverage.covered[0].start_ts, coverage.covered[-1].end_ts))
+        gaps = f", with {say_count(len(coverage.covered) - 1, 'gap')}" if len(coverage.covered) > 1 else ""
+        total = say_duration(sum(period.length_s for period in coverage.covered))
         st.markdown(f"Covers **{total}**, from {' to '.join(ends)}{gaps}.")
     chart(
-        coverage_chart(own, visit.look), "Jobs ended over time, with uncovered time shaded", f"coverage-{own.cluster}"
+        coverage_chart(coverage, visit.look),
+        "Jobs ended over time, with uncovered time shaded",
+        f"coverage-{coverage.cluster}",
     )
     with st.expander("Gaps and corrections"):
-        if own.uncovered:
-            rows = pd.DataFrame(own.uncovered).assign(length_s=[gap.length_s for gap in own.uncovered])
+        if coverage.uncovered:
+            rows = pd.DataFrame(coverage.uncovered).assign(length_s=[gap.length_s for gap in coverage.uncovered])
             table(
                 rows,
                 {"start_ts": "Not covered from", "end_ts": "To", "length_s": "Length"},
-                f"gaps-{own.cluster}",
+                f"gaps-{coverage.cluster}",
                 visit.zone,
             )
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            first, last = (day_of(ts, visit.zone) for ts in own.grid.edges_ts[[0, -1]])
+            first, last = (day_of(ts, visit.zone) for ts in coverage.grid.edges_ts[[0, -1]])
             days = st.date_input(
-                "In these days", (first, last), format="YYYY-MM-DD", key=f"days-{own.cluster}", width=240
+                "In these days", (first, last), format="YYYY-MM-DD", key=f"days-{coverage.cluster}", width=240
             )
             for complete, label in ((True, "The data holds every job"), (False, "Jobs are missing")):
-                if st.button(label, key=f"{complete}-{own.cluster}", disabled=not days) and days:
+                if st.button(label, key=f"{complete}-{coverage.cluster}", disabled=not days) and days:
                     period = Period(day_start_ts(days[0], visit.zone), day_end_ts(days[-1], visit.zone))
-                    inventory.correct_coverage(visit.centre, visit.viewer, own.cluster, period, complete)
+                    inventory.correct_coverage(visit.centre, visit.viewer, coverage.cluster, period, complete)
                     st.rerun()
-            if own.corrected and st.button("Undo my corrections", key=f"undo-{own.cluster}"):
-                inventory.reset_coverage(visit.centre, visit.viewer, own.cluster)
+            if coverage.corrected and st.button("Undo my corrections", key=f"undo-{coverage.cluster}"):
+                inventory.reset_coverage(visit.centre, visit.viewer, coverage.cluster)
                 st.rerun()
 
 

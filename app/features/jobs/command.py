@@ -72,31 +72,31 @@ def why(
     from .text import recognise, say_alternatives
 
     if source.server:
-        found = documents.Verdict(
+        verdict = documents.Verdict(
             **source.server.get(f"jobs/{quote(Path(job_id).name, safe='')}/verdict", source.filters)
         )
     else:
-        found = documents.Verdict.of(source.question(), job_id)
-    in_log, array = recognise(_tail_of(log)) if log else [], found.array
+        verdict = documents.Verdict.of(source.question(), job_id)
+    in_log, array = recognise(_tail_of(log)) if log else [], verdict.array
     if as_json:
-        say_json(found.model_dump() | {"log": [finding._asdict() for finding in in_log]})
+        say_json(verdict.model_dump() | {"log": [finding._asdict() for finding in in_log]})
         return
     if array:
         say(f"As a whole: {array.sentence}\n", "bold")
-    say(f"Job {found.job_id}: {found.sentence} ({found.certainty})", "bold")
+    say(f"Job {verdict.job_id}: {verdict.sentence} ({verdict.certainty})", "bold")
     odd = array.odd_tasks if array else []
     sections = {
-        "Evidence": found.evidence + say_alternatives(found.alternatives),
+        "Evidence": verdict.evidence + say_alternatives(verdict.alternatives),
         "In the log": [f"{f.meaning} {f.advice}" for f in in_log] or (["No well-known message."] if log else []),
-        "What to do": found.advice,
+        "What to do": verdict.advice,
         "Tasks that stand out": [f"{task['job_id']} ({task['state']}): {task['why']}" for task in odd[:_TASKS_SHOWN]],
     }
     for title, lines in sections.items():
         if lines:
             say(f"\n{title}", "underline")
             say("\n".join(f"  {line}" for line in lines))
-    if found.sbatch:
-        say(f"\nTo have your script corrected: jobfate advise job.sh --job {found.job_id} --output new.sh")
+    if verdict.sbatch:
+        say(f"\nTo have your script corrected: jobfate advise job.sh --job {verdict.job_id} --output new.sh")
 
 
 def _tail_of(log: Path) -> str:

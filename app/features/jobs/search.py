@@ -65,30 +65,30 @@ def job_rows(visit: PageContext, attempts: pd.DataFrame, name: str, whole: bool 
 def chosen_job(visit: PageContext, typed: str) -> Job | None:
     """The job that the id names. If it names several or none, this says so instead."""
     try:
-        found = find_jobs(visit.centre, visit.viewer, typed)
+        attempts = find_jobs(visit.centre, visit.viewer, typed)
     except InputError as error:
         nothing(markdown(error))
         return None
-    last = found[found["is_last"] == 1]
+    last = attempts[attempts["is_last"] == 1]
     for column, parameter in (("cluster", "on"), ("job_key", "key")):
         named = last[column].astype("str") == st.query_params.get(parameter)
         last = last[named] if named.any() else last
     if len(last) == 1:
-        return job_of(visit.centre, visit.viewer, found, last["job_key"].iloc[0])
+        return job_of(visit.centre, visit.viewer, attempts, last["job_key"].iloc[0])
     if last.empty:
         nothing(
             f"There is no job {markdown(typed)} in the data. Check the id; a new job shows after the next "
             "import or sync."
         )
     elif is_one_array(last):
-        return _array(visit, found, last)
+        return _array(visit, attempts, last)
     else:
         st.markdown(f"That id can mean {len(last):,} jobs. Click the one that you want.")
         job_rows(visit, last, "jobs-with-this-id")
     return None
 
 
-def _array(visit: PageContext, found: pd.DataFrame, tasks: pd.DataFrame) -> Job:
+def _array(visit: PageContext, attempts: pd.DataFrame, tasks: pd.DataFrame) -> Job:
     """Sum an array up, and go on with the task that says most about it."""
     array = word_array(summarise_array(tasks))
     st.header(f"Job {tasks['job_number'].iloc[0]} as a whole", anchor=False)
@@ -98,19 +98,19 @@ def _array(visit: PageContext, found: pd.DataFrame, tasks: pd.DataFrame) -> Job:
         job_rows(visit, array.odd, "odd-tasks")
     with st.expander(f"All {len(tasks):,}"):
         job_rows(visit, tasks, "tasks")
-    return job_of(visit.centre, visit.viewer, found, array.telling_job_key)
+    return job_of(visit.centre, visit.viewer, attempts, array.telling_job_key)
 
 
 def _user(visit: PageContext) -> None:
-    found = user_summary(*visit.asking)
-    if not found.ended:
+    summary = user_summary(*visit.asking)
+    if not summary.ended:
         return
     with st.container(border=True):
         user = markdown(class_label("user", visit.chosen.user[0]))
-        answer(f"{say_share(found.success_rate)} of the {say_count(found.ended, 'job')} that {user} ran completed.")
-        if causes := ", ".join(f"{cause_label(cause).lower()} ({count})" for cause, count in found.causes[:4]):
-            st.markdown(f"Usual causes, in the last {sum(dict(found.causes).values())} that did not: {causes}.")
-        shares = {"time": found.limit_share, "memory": found.memory_share}
+        answer(f"{say_share(summary.success_rate)} of the {say_count(summary.ended, 'job')} that {user} ran completed.")
+        if causes := ", ".join(f"{cause_label(cause).lower()} ({count})" for cause, count in summary.causes[:4]):
+            st.markdown(f"Usual causes, in the last {sum(dict(summary.causes).values())} that did not: {causes}.")
+        shares = {"time": summary.limit_share, "memory": summary.memory_share}
         if used := [f"**{say_share(share)}** of the {what}" for what, share in shares.items() if known(share)]:
             st.markdown(f"The typical job uses {' and '.join(used)} that it asks for.")
 

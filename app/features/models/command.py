@@ -70,8 +70,8 @@ def evaluate(
     ensure_model(centre, current=True)
     if predictions:
         write_file(predictions, csv_text(evaluation.tested_predictions(centre, OPERATOR)))
-    found = evaluation.evaluate(centre, OPERATOR)
-    rows = found.scores.assign(label=found.scores["model"].map(SERVED_LABELS)).to_dict("records")
+    evaluated = evaluation.evaluate(centre, OPERATOR)
+    rows = evaluated.scores.assign(label=evaluated.scores["model"].map(SERVED_LABELS)).to_dict("records")
     if compare or model:
         with progress_bar() as progress:
             rivals = evaluation.compare(centre, OPERATOR, progress, model or ()).scores
@@ -80,10 +80,13 @@ def evaluate(
         note(f"{row['label']} could not be trained: {row['fault']}")
     if as_json:
         tables = ("errors", "timeout_calibration", "importance")
-        details = {name: getattr(found, name).to_dict("records") for name in tables}
-        say_json({"jobs": found.jobs, "models": {row["model"]: row for row in rows}, "memory": found.memory} | details)
+        details = {name: getattr(evaluated, name).to_dict("records") for name in tables}
+        say_json(
+            {"jobs": evaluated.jobs, "models": {row["model"]: row for row in rows}, "memory": evaluated.memory}
+            | details
+        )
         return
-    say(evaluation_headline(found) + "\n", "bold")
+    say(evaluation_headline(evaluated) + "\n", "bold")
     columns = {"answered_share": "Answered", "r2": "R²", "under_share": "Too short", "concordance": "Concordance"}
     columns |= {"p90_coverage_share": "90% bound held", "timeout_auc": "Timeout AUC"}
     say_table(
@@ -105,9 +108,9 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
 
     job, _ = one_job(*question.asking, job_id)
     ensure_model(question.centre)
-    found = explain_job(question.centre, question.viewer, job)
-    topics, figures, local = worded_topics(found), found.prediction, found.local
-    for caveat in say_caveats(found.caveats, found.trained_on_jobs):
+    explained = explain_job(question.centre, question.viewer, job)
+    topics, figures, local = worded_topics(explained), explained.prediction, explained.local
+    for caveat in say_caveats(explained.caveats, explained.trained_on_jobs):
         note(caveat)
     if as_json:
         say_json(documents.Prediction.of(question, job))
@@ -122,14 +125,17 @@ def explain(question: Question, job_id: JobId, as_json: Json = False) -> None:
         say(f"Its chance of failing was {say_share(figures['failure_probability'])}.")
     if known(figures["memory_bound_mb"]):
         say(f"A safe amount of memory was {say_memory(figures['memory_bound_mb'])}.")
-    say(f"The model knew {say_count(found.trained_on_jobs, 'job')} that had ended by then.\n")
+    say(f"The model knew {say_count(explained.trained_on_jobs, 'job')} that had ended by then.\n")
     steps = (
         (t.say, f"{'+' if t.shap_s >= 0 else '-'}{say_duration(abs(t.shap_s))}", f"x{t.hazard_ratio:.2f}")
         for t in rows_of(topics)
         if t.shap_s
     )
-    first, last = (("an average job with this limit", found.base_s), ("expected (mean) runtime", figures["expected_s"]))
+    first, last = (
+        ("an average job with this limit", explained.base_s),
+        ("expected (mean) runtime", figures["expected_s"]),
+    )
     ends = [(label, say_duration(seconds), "") for label, seconds in (first, last)]
     say_table([ends[0], *steps, ends[1]], ("", "SHAP: runtime", "SurvLIME: hazard"), numbers_from=1)
-    if found.trained_on_jobs and not local.fits_well:
+    if explained.trained_on_jobs and not local.fits_well:
         note("SurvLIME's local model fits this job poorly, so trust SHAP's column more.")

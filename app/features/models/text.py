@@ -37,11 +37,11 @@ _SHARED_GROUPS = {
 }
 
 
-def evaluation_headline(found: Evaluation) -> str:
-    served, request = found.scores_of("served"), found.scores_of("request")
-    few = " So few jobs prove little." if found.jobs < FEWEST_JOBS else ""
+def evaluation_headline(evaluation: Evaluation) -> str:
+    served, request = evaluation.scores_of("served"), evaluation.scores_of("request")
+    few = " So few jobs prove little." if evaluation.jobs < FEWEST_JOBS else ""
     return (
-        f"On the last {say_count(found.jobs, 'job')}, the prediction is off by {say_duration(served['mae_s'])} on "
+        f"On the last {say_count(evaluation.jobs, 'job')}, the prediction is off by {say_duration(served['mae_s'])} on "
         f"average, and the users' requests by {say_duration(request['mae_s'])}. It is the closer one for "
         f"{say_share(served['better_than_user_share'])} of the jobs.{few}"
     )

@@ -51,8 +51,8 @@ def _task_button(visit: PageContext, kind: str, label: str) -> None:
         st.rerun()
 
 
-def scores(visit: PageContext, found: Evaluation) -> None:
-    rows = found.scores.assign(label=found.scores["model"].map(SERVED_LABELS))
+def scores(visit: PageContext, evaluated: Evaluation) -> None:
+    rows = evaluated.scores.assign(label=evaluated.scores["model"].map(SERVED_LABELS))
     if compared := evaluation.last_comparison(visit.centre, visit.viewer):
         rows = pd.concat([rows, compared.scores[~compared.scores["model"].isin(SERVED_LABELS)]])
     columns = _SCORE_GROUPS[choice("Show", {name: name for name in _SCORE_GROUPS}, "scores")]
@@ -66,38 +66,40 @@ def scores(visit: PageContext, found: Evaluation) -> None:
     _task_button(visit, "compare", "Compare again" if compared else "Compare with the published methods")
 
 
-def errors(visit: PageContext, found: Evaluation) -> None:
-    varied = found.errors["field"].value_counts(sort=False).loc[lambda rows: rows > 1].index
+def errors(visit: PageContext, evaluation: Evaluation) -> None:
+    varied = evaluation.errors["field"].value_counts(sort=False).loc[lambda rows: rows > 1].index
     fields = {"runtime": "Runtime"} | {field: CLASS_LABELS[field] for field in varied if field in CLASS_LABELS}
     field = choice("By", fields, "errors_by")
     table(
-        found.errors[found.errors["field"] == field],
+        evaluation.errors[evaluation.errors["field"] == field],
         {"class": fields[field], **_ERROR_LABELS},
         "model-errors",
         visit.zone,
     )
 
 
-def calibration(visit: PageContext, found: Evaluation) -> None:
-    served = found.scores_of("served")
+def calibration(visit: PageContext, evaluation: Evaluation) -> None:
+    served = evaluation.scores_of("served")
     answer(
         f"The 90% bound held for {say_share(served['p90_coverage_share'], 1)} of the jobs, and the 95% bound for "
         f"{say_share(served['p95_coverage_share'], 1)}."
     )
-    if found.memory["jobs"]:
+    if (memory := evaluation.memory)["jobs"]:
         st.markdown(
-            f"The memory bound would have left {say_share(found.memory['newly_short_share'], 1)} of "
-            f"{say_count(found.memory['jobs'], 'job')} newly short, and freed {say_share(found.memory['freed_share'])} "
+            f"The memory bound would have left {say_share(memory['newly_short_share'], 1)} of "
+            f"{say_count(memory['jobs'], 'job')} newly short, and freed {say_share(memory['freed_share'])} "
             "of the memory that they asked for."
         )
     if known(served["timeout_auc"]):
-        plain_chart(calibration_chart(found.timeout_calibration, visit.look), "Predicted and real shares of timeouts")
+        plain_chart(
+            calibration_chart(evaluation.timeout_calibration, visit.look), "Predicted and real shares of timeouts"
+        )
     else:
         nothing("No tested job timed out, so the chance of a timeout cannot be judged.")
 
 
-def importance(visit: PageContext, found: Evaluation) -> None:
-    rows = found.importance[found.importance["added_error_s"] >= 1]
+def importance(visit: PageContext, evaluated: Evaluation) -> None:
+    rows = evaluated.importance[evaluated.importance["added_error_s"] >= 1]
     if rows.empty:
         nothing("No feature matters yet: the model has had too few jobs to learn from.")
         return

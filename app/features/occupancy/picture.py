@@ -120,7 +120,7 @@ def _hover_grid(timeline: Timeline, look: ChartStyle) -> list[Any]:
     pixels, region = timeline.pixels, timeline.region
     rows = region.stop_row - region.first_row
     down, across = ((np.arange(n) + 0.5) / n for n in (min(_HOVER_CELLS[0], rows), _HOVER_CELLS[1]))
-    found: Ints = pixels[np.ix_((down * len(pixels)).astype(int), (across * pixels.shape[1]).astype(int))]
+    probed: Ints = pixels[np.ix_((down * len(pixels)).astype(int), (across * pixels.shape[1]).astype(int))]
     names = np.array(["Idle", *map(chart_text, timeline.classes.labels), *[""] * DOWN], object)
     names[DOWN] = "Out of service"
     at_rows = region.first_row + down * rows
@@ -131,8 +131,8 @@ def _hover_grid(timeline: Timeline, look: ChartStyle) -> list[Any]:
     grid = go.Heatmap(
         x=moments,
         y=at_rows,
-        z=np.zeros(found.shape, np.uint8),
-        text=where + names[found],
+        z=np.zeros(probed.shape, np.uint8),
+        text=where + names[probed],
         opacity=0,
         showscale=False,
         hovertemplate="%{text}<br>near %{x|%e %b %H:%M}. Drag to zoom in.<extra></extra>",

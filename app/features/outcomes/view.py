@@ -126,27 +126,29 @@ def time_limits(visit: PageContext) -> None:
 
 def efficiency(visit: PageContext) -> None:
     field = class_choice(visit, "By", "by")
-    classes, found = outcomes.efficiency(*visit.asking, field)
-    if not any(own.measured for own in found.values()):
+    classes, by_resource = outcomes.efficiency(*visit.asking, field)
+    if not any(use.measured for use in by_resource.values()):
         nothing("Neither CPU time nor memory use is in this data. The Data page has the export that holds both.")
         return
     for column, (name, what) in zip(
         st.columns(2), (("cpu", "CPU time that they hold"), ("memory", "memory that they ask for")), strict=True
     ):
         with column:
-            if not (own := found[name]).measured:
+            if not (use := by_resource[name]).measured:
                 nothing(f"Jobs' use of the {what} is not measured.")
                 continue
-            answer(f"Jobs use {say_share(own.overall)} of the {what}.")
+            answer(f"Jobs use {say_share(use.overall)} of the {what}.")
             chart(
-                efficiency_chart(own, name, "Share used", visit.look), f"Jobs by their use of the {what}", f"{name}-use"
+                efficiency_chart(use, name, "Share used", visit.look), f"Jobs by their use of the {what}", f"{name}-use"
             )
-            absurd = f", and implausible on {own.implausible:,}" if own.implausible else ""
+            absurd = f", and implausible on {use.implausible:,}" if use.implausible else ""
             st.caption(
-                f"Measured on {say_count(own.measured, 'job')} of a minute or more; not on "
-                f"{own.not_measured:,}{absurd}."
+                f"Measured on {say_count(use.measured, 'job')} of a minute or more; not on "
+                f"{use.not_measured:,}{absurd}."
             )
-    rows = pd.DataFrame({field: classes.labels} | {f"{name}_efficiency": own.by_class for name, own in found.items()})
+    rows = pd.DataFrame(
+        {field: classes.labels} | {f"{name}_efficiency": use.by_class for name, use in by_resource.items()}
+    )
     labels = {field: CLASS_LABELS[field], "cpu_efficiency": "CPU", "memory_efficiency": "Memory"}
     table(rows, labels, "efficiency", visit.zone, [drill.of_class(classes, code) for code in range(len(rows))])
     st.caption(

@@ -9,11 +9,11 @@ from ...ui.style import ChartStyle, duration_axis, figure, translucent
 from ..whatif.text import describe
 
 
-def front_chart(found: Recommendation, look: ChartStyle) -> go.Figure:
-    tried, aim = found.tried, found.goal.aim
+def front_chart(recommended: Recommendation, look: ChartStyle) -> go.Figure:
+    tried, aim = recommended.tried, recommended.goal.aim
     today = tried["scenario"][0]
     tried = tried.assign(
-        tip=[chart_text(describe(own, today), 400).replace("; ", ";<br>") for own in tried["scenario"]]
+        tip=[chart_text(describe(scenario, today), 400).replace("; ", ";<br>") for scenario in tried["scenario"]]
     )
     kinds = (
         (

@@ -40,27 +40,27 @@ def recommend(
     ensure_model(centre)
     with progress_bar() as progress:
         search.run(centre, viewer, wanted, progress, scheduler)
-    found = recommendation(centre, viewer, wanted)
-    assert found
+    recommended = recommendation(centre, viewer, wanted)
+    assert recommended
     if save:
-        saved.save_scenario(centre, viewer, save, found.later[BEST].settings)
-    if found.later[BEST].fit.grade == "poor" and not no_calibrate:
-        note(trust(found.later[BEST].fit))
+        saved.save_scenario(centre, viewer, save, recommended.later[BEST].settings)
+    if recommended.later[BEST].fit.grade == "poor" and not no_calibrate:
+        note(trust(recommended.later[BEST].fit))
     if as_json:
         each = {
-            name: {"settings": asdict(own.settings), "scenario": asdict(own.scenario)}
-            | {"change": found.change(name)._asdict(), "clearly_better": found.is_clearly_better(name)}
-            | {"broken_guards": found.broken_guards(name)}
-            | dict(zip(("configuration", "needs_plugins"), words.to_adopt(found, name)[1:], strict=True))
-            for name, own in found.later.items()
+            name: {"settings": asdict(replay.settings), "scenario": asdict(replay.scenario)}
+            | {"change": recommended.change(name)._asdict(), "clearly_better": recommended.is_clearly_better(name)}
+            | {"broken_guards": recommended.broken_guards(name)}
+            | dict(zip(("configuration", "needs_plugins"), words.to_adopt(recommended, name)[1:], strict=True))
+            for name, replay in recommended.later.items()
         }
-        whole = {"verdict": words.headline(found), "baseline": asdict(found.later[BEST].baseline)}
+        whole = {"verdict": words.headline(recommended), "baseline": asdict(recommended.later[BEST].baseline)}
         say_json(each.pop(BEST) | whole | {"stock_slurm": each.pop(STOCK), "others": each})
         return
-    say(words.headline(found), "bold")
-    say(words.gains(found, centre.zone()) + "\n")
-    say_words(words.later_table(found))
+    say(words.headline(recommended), "bold")
+    say(words.gains(recommended, centre.zone()) + "\n")
+    say_words(words.later_table(recommended))
     for name in (BEST, STOCK):
-        settings, lines, plugins = words.to_adopt(found, name)
+        settings, lines, plugins = words.to_adopt(recommended, name)
         say(f"\n{name}", "underline")
         say("\n".join([settings, *plugins, *(f"  {line}" for line in lines)]))

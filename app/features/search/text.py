@@ -20,34 +20,34 @@ METHOD = (
 )
 
 
-def _aim(found: Recommendation, name: str) -> str:
-    return say_change(found.change(name), points=found.goal.aim == "success_rate")
+def _aim(recommended: Recommendation, name: str) -> str:
+    return say_change(recommended.change(name), points=recommended.goal.aim == "success_rate")
 
 
-def headline(found: Recommendation) -> str:
-    best, aim = found.later[BEST], AIMS[found.goal.aim].lower()
+def headline(recommended: Recommendation) -> str:
+    best, aim = recommended.later[BEST], AIMS[recommended.goal.aim].lower()
     if best.settings == best.baseline_settings:
         return "Nothing that was tried beats today's settings within the guards."
-    effect = f"the best settings change the {aim} by {_aim(found, BEST)} on weeks that the search did not see"
-    if not found.is_clearly_better(BEST):
-        few = "" if known(found.change(BEST).lower) else ", which are too few for an interval"
+    effect = f"the best settings change the {aim} by {_aim(recommended, BEST)} on weeks that the search did not see"
+    if not recommended.is_clearly_better(BEST):
+        few = "" if known(recommended.change(BEST).lower) else ", which are too few for an interval"
         return f"Nothing clearly beats today's settings: {effect}{few}."
-    broken = " and ".join(found.broken_guards(BEST))
+    broken = " and ".join(recommended.broken_guards(BEST))
     return f"{effect.capitalize()}, {f'but there they break the guard on {broken}' if broken else 'within the guards'}."
 
 
-def gains(found: Recommendation, zone: ZoneInfo) -> str:
-    periods = say_period(found.earlier, zone), say_period(found.later[BEST].period, zone)
+def gains(recommended: Recommendation, zone: ZoneInfo) -> str:
+    periods = say_period(recommended.earlier, zone), say_period(recommended.later[BEST].period, zone)
     return (
-        f"Its limits alone, with today's queue, give {_aim(found, PREDICTION)}. Its queue alone, with the users' own "
-        f"requests, gives {_aim(found, ORDERING)}. It was chosen from {len(found.tried):,} on {periods[0]}, and judged "
-        f"on {periods[1]}."
+        f"Its limits alone, with today's queue, give {_aim(recommended, PREDICTION)}. Its queue alone, with the "
+        f"users' own requests, gives {_aim(recommended, ORDERING)}. It was chosen from {len(recommended.tried):,} on "
+        f"{periods[0]}, and judged on {periods[1]}."
     )
 
 
-def later_table(found: Recommendation) -> pd.DataFrame:
+def later_table(recommended: Recommendation) -> pd.DataFrame:
     rows = []
-    for name, result in found.later.items():
+    for name, result in recommended.later.items():
         longest = Change(ratio(result.scenario.max_wait_s, result.baseline.max_wait_s) - 1, 0, 0)
         waits = say_change(result.changes.mean_wait), say_change(result.changes.bounded_slowdown)
         rest = say_change(result.changes.success_rate, points=True), f"{result.scenario.jobs_killed:,}"
@@ -56,9 +56,11 @@ def later_table(found: Recommendation) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def to_adopt(found: Recommendation, name: str) -> tuple[str, list[str], list[str]]:
+def to_adopt(recommended: Recommendation, name: str) -> tuple[str, list[str], list[str]]:
     """The settings in words, the lines to configure, and what needs a plugin."""
-    settings, today = found.later[name].settings, found.later[name].baseline_settings
-    doubts = [] if settings == today or found.is_clearly_better(name) else ["It is not clearly better than today."]
-    doubts += [f"On the later weeks it breaks the guard on {guard}." for guard in found.broken_guards(name)]
+    settings, today = recommended.later[name].settings, recommended.later[name].baseline_settings
+    doubts = (
+        [] if settings == today or recommended.is_clearly_better(name) else ["It is not clearly better than today."]
+    )
+    doubts += [f"On the later weeks it breaks the guard on {guard}." for guard in recommended.broken_guards(name)]
     return " ".join([describe(settings, today), *doubts]), *adoption(settings, today)

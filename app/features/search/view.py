@@ -34,15 +34,17 @@ def best_settings(visit: PageContext) -> None:
         return
     with explaining_refusal():
         with st.spinner("Replaying the later weeks"):
-            found = recommendation(centre, viewer, wanted)
-        if found:
-            _result(visit, found)
+            recommended = recommendation(centre, viewer, wanted)
+        if recommended:
+            _result(visit, recommended)
         elif (last := latest_task(centre, "search")) and last.state == "failed":
             st.caption(markdown(last.message))
         else:
             st.caption("A search replays some hundred settings on the chosen clusters and dates. It takes minutes.")
-        label = "Search again with newer jobs" if found else "Resume" if search.is_begun(centre, wanted) else "Search"
-        if st.button(label, type="secondary" if found else "primary", icon=":material/manage_search:"):
+        label = (
+            "Search again with newer jobs" if recommended else "Resume" if search.is_begun(centre, wanted) else "Search"
+        )
+        if st.button(label, type="secondary" if recommended else "primary", icon=":material/manage_search:"):
             search.start(centre, viewer, wanted)
             st.rerun()
     method(words.METHOD)
@@ -58,20 +60,20 @@ def _goal() -> Goal:
     return Goal(aim, longest, large, st.toggle("Jobs may be killed", key="kills", **_BOUND))
 
 
-def _result(visit: PageContext, found: Recommendation) -> None:
-    answer(words.headline(found))
-    st.markdown(words.gains(found, visit.zone))
-    if (fit := found.later[BEST].fit).grade == "poor":
+def _result(visit: PageContext, recommended: Recommendation) -> None:
+    answer(words.headline(recommended))
+    st.markdown(words.gains(recommended, visit.zone))
+    if (fit := recommended.later[BEST].fit).grade == "poor":
         st.warning(trust(fit), icon=":material/warning:")
     for column, name in zip(st.columns(2), (BEST, STOCK), strict=True):
-        settings, lines, plugins = words.to_adopt(found, name)
+        settings, lines, plugins = words.to_adopt(recommended, name)
         with column.container(border=True, height="stretch"):
             st.markdown(f"**{name}**  \n{markdown(settings)}")
             if lines:
                 st.code("\n".join(lines), language="toml", wrap_lines=True)
             st.caption(markdown(" ".join(plugins) or "It needs no plugin."))
-            keeping = visit.centre, visit.viewer, name, found.later[name].settings
+            keeping = visit.centre, visit.viewer, name, recommended.later[name].settings
             if st.button("Save as a scenario", key=f"keep-{name}", on_click=saved.save_scenario, args=keeping):
                 st.caption("It is under Scenarios now.")
-    words_table(words.later_table(found), "later-weeks")
-    plain_chart(front_chart(found, visit.look), "Every setting that was tried, by the aim and the longest wait")
+    words_table(words.later_table(recommended), "later-weeks")
+    plain_chart(front_chart(recommended, visit.look), "Every setting that was tried, by the aim and the longest wait")

@@ -114,9 +114,11 @@ def incidence_chart(curve: Curve, query: str, axis: TimeAxis, look: ChartStyle) 
         if incidence[-1] > 0:
             fill = look.fill(label := OUTCOME_LABELS[outcome])
             style = {"stackgroup": "fates", "fillcolor": fill["color"], "fillpattern": fill["pattern"]}
-            own = f"{query}&{drill.where(outcome=outcome)}"
+            fate_query = f"{query}&{drill.where(outcome=outcome)}"
             stroke = {"width": 0.5, "shape": "hv", "color": fill["color"]}
-            areas.append(_line(times_s, _at(curve, incidence, times_s, 0), label, own, ".1%", line=stroke, **style))
+            areas.append(
+                _line(times_s, _at(curve, incidence, times_s, 0), label, fate_query, ".1%", line=stroke, **style)
+            )
     y_axis = {"title": "Have ended this way", "tickformat": ".0%", "range": [0, 1.02]}
     return figure(areas, 450, xaxis=axis.layout, yaxis=y_axis, showlegend=True)
 

@@ -127,8 +127,12 @@ class SurvivalView:
         )
         figure = incidence_chart(curves[at], ["", *self.queries][at], self.axis, self.visit.look)
         chart(figure, "The cumulative incidence of each fate", "incidence")
-        shares = [{f"{outcome}_share": own[-1] for outcome, own in curve.incidence.items()} for curve in curves]
-        columns = {f"{o}_share": OUTCOME_LABELS[o] for o, own in self.found.overall.incidence.items() if own[-1]}
+        shares = [
+            {f"{outcome}_share": incidence[-1] for outcome, incidence in curve.incidence.items()} for curve in curves
+        ]
+        columns = {
+            f"{o}_share": OUTCOME_LABELS[o] for o, incidence in self.found.overall.incidence.items() if incidence[-1]
+        }
         rows = pd.DataFrame(shares).assign(jobs_of=labels)
         table(rows, {"jobs_of": "Jobs", **columns}, "fates", self.visit.zone, ["", *self.queries])
 

@@ -18,7 +18,9 @@ from ...ui.session import PageContext
 _BOUND: dict[str, Any] = {"bind": "query-params"}
 _CHOICES: dict[str, Mapping[Any, str]] = {
     "limits": LIMIT_RULES,
-    "quantile": {own: f"{own:.0%} end sooner" if own else "Automatic" for own in (None, *QUANTILES)},
+    "quantile": {
+        quantile: f"{quantile:.0%} end sooner" if quantile else "Automatic" for quantile in (None, *QUANTILES)
+    },
     "order": {name: order.label for name, order in ORDERS.items()},
     "backfill": BACKFILLS,
     "memory": MEMORY_RULES,

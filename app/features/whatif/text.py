@@ -104,17 +104,17 @@ def certainty(result: WhatIf) -> str:
     """How far the change holds over the weeks, and the most that limits could do."""
     change, outcomes = result.changes.mean_wait, result.baseline.outcomes
     if not known(change.lower):
-        found = "There are too few weeks to tell how steady that is."
+        sentence = "There are too few weeks to tell how steady that is."
     elif change.lower == change.upper:
-        found = ""
+        sentence = ""
     else:
-        found = f"Over the weeks, the change in mean wait is {say_change(change)}"
-        found += "." if change.is_clear else ": no clear change."
+        sentence = f"Over the weeks, the change in mean wait is {say_change(change)}"
+        sentence += "." if change.is_clear else ": no clear change."
     ceiling = ratio(outcomes["timeout"], sum(outcomes.values()))
     if not known(ceiling):
-        return found
+        return sentence
     most = f"{ceiling * 100:.1f} points, which is all {say_count(outcomes['timeout'], 'timeout')}"
-    return f"{found} No time limit could add more to the success rate than {most}.".strip()
+    return f"{sentence} No time limit could add more to the success rate than {most}.".strip()
 
 
 def savings(result: WhatIf) -> str:
@@ -136,18 +136,18 @@ def savings(result: WhatIf) -> str:
 
 def notes(result: WhatIf, zone: ZoneInfo) -> list[str]:
     replayed = f"{say_count(result.baseline.jobs, 'attempt')}, {say_period(result.period, zone)}"
-    found = [f"Both sides replay {replayed}, so even the baseline can differ from the record."]
-    found += [
+    lines = [f"Both sides replay {replayed}, so even the baseline can differ from the record."]
+    lines += [
         f"Of the machine's jobs, {len(ids):,} are not replayed ({why}), such as {ids[0]}."
         for why, ids in result.left_out.items()
     ]
     if result.without_prediction:
-        found.append(f"Too early to be predicted, so left as asked: {say_count(result.without_prediction, 'job')}.")
+        lines.append(f"Too early to be predicted, so left as asked: {say_count(result.without_prediction, 'job')}.")
     if cut := result.scenario.jobs_cut_short:
-        found.append(f"Cut short, and still counted as completed since they fill any limit: {say_count(cut, 'job')}.")
+        lines.append(f"Cut short, and still counted as completed since they fill any limit: {say_count(cut, 'job')}.")
     if result.settings.memory != "requested" and all(np.isinf(p.resources.capacity[0, 3]) for p in result.pools):
-        found.append("Memory holds no job back here: nodes are taken whole, or no node list gives their memory.")
-    return found
+        lines.append("Memory holds no job back here: nodes are taken whole, or no node list gives their memory.")
+    return lines
 
 
 def _limits(scenario: Scenario) -> list[str]:
@@ -166,8 +166,8 @@ def _limits(scenario: Scenario) -> list[str]:
         f"give {scenario.raise_factor:g} times the time where a timeout is {scenario.raise_above:.0%} likely or more"
     )
     memory = {"used": "give only the memory that was used", "predicted": "give only the predicted memory"}
-    found = (raised if scenario.raise_timeouts else None, rules.get(scenario.limits), memory.get(scenario.memory))
-    return [rule for rule in found if rule]
+    parts = (raised if scenario.raise_timeouts else None, rules.get(scenario.limits), memory.get(scenario.memory))
+    return [rule for rule in parts if rule]
 
 
 def _formula(scenario: Scenario) -> str:

@@ -37,7 +37,7 @@ def kaplan_meier_by_class(train: Sample, test: Sample) -> Forecast:
 
     limit_s, classes = horizon_s(test.jobs), class_of(test.jobs).to_numpy()
     curves = curves_from(train.jobs, limit_s)
-    for name, own in train.jobs.groupby(class_of(train.jobs)):
-        if len(own) >= _FEWEST_IN_A_CLASS:
-            curves[classes == name] = curves_from(own, limit_s[classes == name])
+    for name, members in train.jobs.groupby(class_of(train.jobs)):
+        if len(members) >= _FEWEST_IN_A_CLASS:
+            curves[classes == name] = curves_from(members, limit_s[classes == name])
     return Forecast.of_curves(test, curves)

@@ -54,11 +54,11 @@ def mixed_accounts(train: Sample, test: Sample) -> Forecast:
     judging = (account.groupby(account).cumcount(ascending=False) < account.map(account.value_counts()) / 4).to_numpy()
 
     def fit_of(accounts: list[str]) -> float:
-        own = account.isin(accounts).to_numpy()
+        is_member = account.isin(accounts).to_numpy()
         tree = DecisionTreeRegressor(min_samples_leaf=5, random_state=0).fit(
-            request[own & ~judging], true_s[own & ~judging]
+            request[is_member & ~judging], true_s[is_member & ~judging]
         )
-        return float(r2_score(true_s[own & judging], tree.predict(request[own & judging])))
+        return float(r2_score(true_s[is_member & judging], tree.predict(request[is_member & judging])))
 
     large = account.value_counts().loc[lambda counts: counts >= _FEWEST_IN_AN_ACCOUNT].index[:_ACCOUNTS_TRIED]
     chosen: list[str] = []

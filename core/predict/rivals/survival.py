@@ -61,8 +61,8 @@ def clustered_forest(train: Sample, test: Sample) -> Forecast:
     router = RandomForestClassifier(40, min_samples_leaf=5, n_jobs=-1, random_state=0).fit(train.features, cluster)
     routed, curves = router.predict(test.features), np.empty((len(test.jobs), len(SHARES)))
     for number in np.unique(routed):
-        own = np.flatnonzero(routed == number)
-        curves[own] = _forest_curves(train.take(np.flatnonzero(cluster == number)), test.take(own), trees=20)
+        members = np.flatnonzero(routed == number)
+        curves[members] = _forest_curves(train.take(np.flatnonzero(cluster == number)), test.take(members), trees=20)
     return Forecast.of_curves(test, curves)
 
 
@@ -75,8 +75,8 @@ def forest_ensemble(train: Sample, test: Sample) -> Forecast:
     curves = np.zeros((len(test.jobs), len(SHARES)))
     for name in tested_class.unique():
         pool = np.flatnonzero(trained_class == name) if name else np.arange(len(train.jobs))[-_JOBS // 2 :]
-        own = np.flatnonzero(tested_class == name)
+        members = np.flatnonzero(tested_class == name)
         for _ in range(_SMALL_FORESTS):
             half = train.take(rng.permutation(pool)[: len(pool) // 2 + 1])
-            curves[own] += _forest_curves(half, test.take(own), trees=5) / _SMALL_FORESTS
+            curves[members] += _forest_curves(half, test.take(members), trees=5) / _SMALL_FORESTS
     return Forecast.of_curves(test, curves)

@@ -38,15 +38,15 @@ _CHANCE_EDGES = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.001)
 def scores(jobs: pd.DataFrame, predicted: pd.DataFrame, curves: Floats | None = None) -> dict[str, float]:
     """SCORE_LABELS for the jobs that have a `median_s`. What a model does not give is NaN."""
     answered = predicted["median_s"].notna().to_numpy()
-    found: dict[str, SupportsFloat] = dict.fromkeys(SCORE_LABELS, math.nan)
-    found["answered_share"] = ratio(answered.sum(), len(answered))
+    scored: dict[str, SupportsFloat] = dict.fromkeys(SCORE_LABELS, math.nan)
+    scored["answered_share"] = ratio(answered.sum(), len(answered))
     if not answered.any():
-        return {name: float(value) for name, value in found.items()}
+        return {name: float(value) for name, value in scored.items()}
     jobs, predicted = jobs[answered], predicted[answered]
     true_s, limit_s = runtime_s(jobs), horizon_s(jobs)
     median_s = np.minimum(floats(predicted["median_s"]), limit_s)
     error_s, timed_out = median_s - true_s, among(jobs["outcome"], ["timeout"])
-    found |= {
+    scored |= {
         "mae_s": np.abs(error_s).mean(),
         "rmse_s": np.sqrt(np.mean(error_s**2)),
         "r2": 1 - ratio(float(np.mean(error_s**2)), float(true_s.var())),
@@ -57,13 +57,13 @@ def scores(jobs: pd.DataFrame, predicted: pd.DataFrame, curves: Floats | None = 
     }
     if curves is not None:
         passed = (true_s / limit_s)[:, None] > SHARES
-        found["brier"] = ((curves[answered] - passed) ** 2).mean(axis=0) @ AREA_WEIGHTS
+        scored["brier"] = ((curves[answered] - passed) ** 2).mean(axis=0) @ AREA_WEIGHTS
     for bound in {"p90", "p95"} & {name.removesuffix("_s") for name in predicted.columns}:
-        found[f"{bound}_coverage_share"] = np.mean(true_s <= predicted[f"{bound}_s"])
+        scored[f"{bound}_coverage_share"] = np.mean(true_s <= predicted[f"{bound}_s"])
     for fate, happened in (("timeout", timed_out), ("failure", among(jobs["outcome"], FAILURES))):
         if f"{fate}_probability" in predicted:
-            found[f"{fate}_auc"] = area_under_roc(happened, floats(predicted[f"{fate}_probability"].fillna(0)))
-    return {name: float(value) for name, value in found.items()}
+            scored[f"{fate}_auc"] = area_under_roc(happened, floats(predicted[f"{fate}_probability"].fillna(0)))
+    return {name: float(value) for name, value in scored.items()}
 
 
 def concordance(true_s: Floats, ended: Bools, predicted_s: Floats) -> float:
@@ -106,7 +106,7 @@ def timeout_calibration(jobs: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataF
     """Among jobs with about the same predicted chance of a timeout, the share that had one."""
     chance, happened = floats(predicted["timeout_probability"]), among(jobs["outcome"], ["timeout"])
     groups = [(chance >= lowest) & (chance < highest) for lowest, highest in pairwise(_CHANCE_EDGES)]
-    rows = [(chance[own].mean(), happened[own].mean(), own.sum()) for own in groups if own.any()]
+    rows = [(chance[group].mean(), happened[group].mean(), group.sum()) for group in groups if group.any()]
     return pd.DataFrame(rows, columns=["predicted_share", "observed_share", "jobs"])
 
 

@@ -13,8 +13,8 @@ _KEY = re.compile(r"(?:^|\s)([A-Z][\w/:]*)=")
 
 def first_key(head: str) -> str | None:
     """`JobId`, `NodeName` or `PartitionName`, if the text is made of such records."""
-    found = re.search(r"^(JobId|NodeName|PartitionName)=\S", head[:4000], re.MULTILINE)
-    return found[1] if found and len(_KEY.findall(head[:4000])) > 3 else None
+    first_record = re.search(r"^(JobId|NodeName|PartitionName)=\S", head[:4000], re.MULTILINE)
+    return first_record[1] if first_record and len(_KEY.findall(head[:4000])) > 3 else None
 
 
 def key_value_records(blocks: Iterable[str]) -> Iterator[tuple[int, dict[str, str]]]:

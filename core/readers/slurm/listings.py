@@ -61,16 +61,16 @@ def listed_rows(listing: Text) -> tuple[list[_Record], list[Problem]]:
     names = [_key(name) for name in cells(header)]
     records, problems = [], []
     for number, text in lines[1 + bool(ruler) :]:
-        found = [cell.strip() for cell in cells(text, len(names) - 1)]
-        if list(map(_key, found)) == names or not text.strip("- "):  # joined listings
+        stripped = [cell.strip() for cell in cells(text, len(names) - 1)]
+        if list(map(_key, stripped)) == names or not text.strip("- "):  # joined listings
             continue
-        if not delimiter and "reservation" in names and len(found) < len(names):
-            found.insert(names.index("reservation"), "")  # sinfo -l leaves it blank
-        if delimiter and "reason" in names and (spare := len(found) - len(names)) > 0:
+        if not delimiter and "reservation" in names and len(stripped) < len(names):
+            stripped.insert(names.index("reservation"), "")  # sinfo -l leaves it blank
+        if delimiter and "reason" in names and (spare := len(stripped) - len(names)) > 0:
             at = names.index("reason")
-            found[at : at + spare + 1] = [delimiter.join(found[at : at + spare + 1])]
-        if len(found) >= len(names) - (delimiter is None):  # an empty partition lists no nodes
-            records.append((number, dict(zip(names, found, strict=False))))
+            stripped[at : at + spare + 1] = [delimiter.join(stripped[at : at + spare + 1])]
+        if len(stripped) >= len(names) - (delimiter is None):  # an empty partition lists no nodes
+            records.append((number, dict(zip(names, stripped, strict=False))))
         else:
             problems.append(Problem(number, True, "it does not fit the header", text))
     return records, problems

@@ -53,9 +53,9 @@ def _read(text: Text, options: ReadOptions, reading: Reading) -> Iterator[Batch]
 
 def _listed_ts(head: str, options: ReadOptions) -> float | None:
     """`sinfo -l` begins with the time."""
-    found = re.search(r"^\w{3} \w{3} +\d+ [\d:]{8} \d{4}", head[:1000], re.MULTILINE)
+    dated = re.search(r"^\w{3} \w{3} +\d+ [\d:]{8} \d{4}", head[:1000], re.MULTILINE)
     try:
-        moment = datetime.strptime(found[0] if found else "", "%a %b %d %H:%M:%S %Y")
+        moment = datetime.strptime(dated[0] if dated else "", "%a %b %d %H:%M:%S %Y")
     except ValueError:
         return None
     return moment.replace(tzinfo=zone_named(options.timezone or "UTC")).timestamp()

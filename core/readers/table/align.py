@@ -89,7 +89,7 @@ class Aligner:
         if (position, spare) in self._dead_ends:
             return
         shape, at = self._shapes[position][0], len(pieces) - spare - (width - position)
-        is_tres, found = "TRES" in self._names[position], False
+        is_tres, fits_any = "TRES" in self._names[position], False
         for taken in range(spare if position == self._last_wide else 0, spare + 1):
             self._tries_left -= 1
             cell = self._delimiter.join(pieces[at : at + taken + 1])
@@ -98,9 +98,9 @@ class Aligner:
                 break
             if fits:
                 for whole in self._share_out(pieces, [*cells, cell], spare - taken):
-                    found = True
+                    fits_any = True
                     yield whole
-        if not found:
+        if not fits_any:
             self._dead_ends.add((position, spare))
 
     def _likelihood(self, cells: list[str]) -> tuple[int, ...]:

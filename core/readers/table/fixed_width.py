@@ -20,28 +20,28 @@ def fixed_width_rows(
     spans = {name: span for name, span in zip(names, pairwise(layout.edges), strict=True) if name}
     short: tuple[int, bytes] | None = None
     for block in line_blocks(blocks, layout.lines_above):
-        found: list[tuple[int, bytes]] = []
+        records: list[tuple[int, bytes]] = []
         for number, text in enumerate(block.text.to_pylist(), block.first_number):
             line = text.encode()
             # A line break in a name splits a record into two lines that add up to its width.
             if short and 0 <= layout.edges[-1] - len(short[1]) - len(line) - 1 <= 1:
-                found.append((short[0], short[1] + b"\n" + line))
+                records.append((short[0], short[1] + b"\n" + line))
                 short = None
                 continue
-            found += [short] if short else []
+            records += [short] if short else []
             short = (number, line) if text.strip("- ") else None
-        found += [short] if short and block.is_last else []
+        records += [short] if short and block.is_last else []
         warnings.add(
             "The columns have a fixed width, which cut values short in {rows}. "
             f"This exports them whole:\n{EXPORT_COMMAND}",
-            sum(b"+ " in line or line.endswith(b"+") for _, line in found),
+            sum(b"+ " in line or line.endswith(b"+") for _, line in records),
         )
-        yield _rows(found, spans, layout)
+        yield _rows(records, spans, layout)
 
 
-def _rows(found: list[tuple[int, bytes]], spans: dict[str, tuple[int, int]], layout: Layout) -> Rows:
+def _rows(numbered: list[tuple[int, bytes]], spans: dict[str, tuple[int, int]], layout: Layout) -> Rows:
     records, lines, problems = [], [], []
-    for number, line in found:
+    for number, line in numbered:
         text = line.decode()
         aligned = all(line[edge - 1 : edge] in {b" ", b""} for edge in layout.edges[1:])
         if NOISE.match(text) or not aligned:

@@ -98,10 +98,10 @@ def _under_header(lines: list[str], options: ReadOptions) -> Layout | None:
 
 def _delimiters_of(header: str) -> tuple[str, ...]:
     """The usual delimiters and what follows the first name. `^|^` must come before `|`."""
-    found = re.match(r"\w+([^\w\"]+)\w", header)
-    if not found:
+    between_names = re.match(r"\w+([^\w\"]+)\w", header)
+    if not between_names:
         return _DELIMITERS
-    return (*_DELIMITERS, found[1]) if " " in found[1] else (found[1], *_DELIMITERS)
+    return (*_DELIMITERS, between_names[1]) if " " in between_names[1] else (between_names[1], *_DELIMITERS)
 
 
 def _with_records_above(layout: Layout, lines: list[str]) -> Layout:

@@ -25,14 +25,18 @@ def forget(centre: Centre, viewer: Viewer, digest: str, progress: Progress = no_
     ) as stage:
         forgotten = Forgotten(database, {digest: now_ts})
         for attempts in people.attempts_naming(database, user):
-            own = attempts[attempts["user"] == user].set_index("attempt_id")["job_number"]
+            job_numbers = attempts[attempts["user"] == user].set_index("attempt_id")["job_number"]
             with database.connect() as connection:
-                steps = steps_of(connection, own.index.to_numpy())
-            stage.replace(*forgotten.applied_to(attempts, steps.assign(job_number=steps["attempt_id"].map(own))))
-            count += len(own)
+                steps = steps_of(connection, job_numbers.index.to_numpy())
+            stage.replace(
+                *forgotten.applied_to(attempts, steps.assign(job_number=steps["attempt_id"].map(job_numbers)))
+            )
+            count += len(job_numbers)
             progress(None, f"{say_count(count, 'attempt')} renamed")
         report = {"source": "forgetting a user", "form": "", "warnings": [], "attempts_updated": count}
-        stage.publish(report, lambda own: people.forget(own, user, digest, now_ts, forgotten.text, forgotten.row))
+        stage.publish(
+            report, lambda job_numbers: people.forget(job_numbers, user, digest, now_ts, forgotten.text, forgotten.row)
+        )
     progress(None, "Wiping the old rows")
     database.wipe_deleted()
     return (

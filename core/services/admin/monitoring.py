@@ -42,15 +42,15 @@ def readings(centre: Centre, viewer: Viewer) -> Iterator[Reading]:
 
 
 def _recent(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Iterator[Reading]:
-    found, labels, when = (
+    summary, labels, when = (
         overview.summary(centre, viewer, chosen),
         {"cluster": chosen.cluster[0]},
         "in the last 30 days",
     )
-    yield Reading("success_ratio", f"The success rate {when} of data.", labels, found.success_rate)
-    yield Reading("utilization_ratio", f"Of the CPUs, {when} of data.", labels, found.utilization.share)
-    yield Reading("median_wait_seconds", f"Of the jobs {when} of data.", labels, found.median_wait_s)
-    for outcome, jobs in found.outcomes.items():
+    yield Reading("success_ratio", f"The success rate {when} of data.", labels, summary.success_rate)
+    yield Reading("utilization_ratio", f"Of the CPUs, {when} of data.", labels, summary.utilization.share)
+    yield Reading("median_wait_seconds", f"Of the jobs {when} of data.", labels, summary.median_wait_s)
+    for outcome, jobs in summary.outcomes.items():
         yield Reading("jobs", f"Jobs {when} of data.", labels | {"outcome": outcome}, jobs)
     topics = Counter(finding.kind for finding in overview.findings(centre, viewer, chosen))
     for topic in KINDS:

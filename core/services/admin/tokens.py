@@ -52,6 +52,8 @@ def issued(centre: Centre, viewer: Viewer) -> list[ApiToken]:
 def holder(centre: Centre, token: str) -> Viewer | None:
     """Whose token this is, with the role that the settings give them now."""
     with centre.database.connect() as connection:
-        found = people.load_tokens(connection, _digest(token))
-    valid = (own for own in found if own.expires_ts > time.time())
-    return next((Viewer.signed_in(centre.settings, own.user, own.groups) for own in valid), None)
+        matching = people.load_tokens(connection, _digest(token))
+    valid = (issued_token for issued_token in matching if issued_token.expires_ts > time.time())
+    return next(
+        (Viewer.signed_in(centre.settings, issued_token.user, issued_token.groups) for issued_token in valid), None
+    )

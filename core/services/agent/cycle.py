@@ -90,8 +90,8 @@ class Agent:
 
     def _refuse_if_unsafe(self, config: site.Config, cycle: Cycle) -> None:
         if self._apply and not (self._is_checked and cycle.mode):
-            if not (found := readiness(self._slurm, config, cycle.mode)).is_ready:
-                raise UnsafeError(f"The agent will not change jobs here. {' '.join(found.to_do)}")
+            if not (checked := readiness(self._slurm, config, cycle.mode)).is_ready:
+                raise UnsafeError(f"The agent will not change jobs here. {' '.join(checked.to_do)}")
             self._is_checked = True
 
     def _scope(self, config: site.Config) -> Scope:
@@ -111,7 +111,7 @@ class Agent:
             elif not job and not (row.state in CHANGED_STATES and self._is_still_waiting(row.job_id)):
                 ended.append({"id": row.id, "is_open": False, "start_ts": None, "runtime_s": None})
         audit.update_actions(self._database, ended)
-        return actions[~actions["id"].isin([own["id"] for own in ended])]
+        return actions[~actions["id"].isin([action["id"] for action in ended])]
 
     def _add_runtimes(self, cluster: str) -> None:
         """From accounting, for the jobs that left the queue before their end was seen."""
@@ -119,9 +119,9 @@ class Agent:
         with self._database.connect() as connection:
             stored = attempts_numbered(connection, lacking["job_id"].str.extract(r"(\d+)")[0].to_numpy(float))
         stored = stored[(stored["cluster"] == cluster) & (stored["is_last"] == 1) & (stored["started"] == 1)]
-        found = lacking[["id", "job_id", "submit_ts"]].merge(stored.drop(columns="submit_ts"), on="job_id")
-        found = found[found["end_ts"] >= found["submit_ts"]].rename(columns={"elapsed_s": "runtime_s"})
-        audit.update_actions(self._database, records_in(found[["id", "start_ts", "runtime_s"]]))
+        recorded = lacking[["id", "job_id", "submit_ts"]].merge(stored.drop(columns="submit_ts"), on="job_id")
+        recorded = recorded[recorded["end_ts"] >= recorded["submit_ts"]].rename(columns={"elapsed_s": "runtime_s"})
+        audit.update_actions(self._database, records_in(recorded[["id", "start_ts", "runtime_s"]]))
 
     def _is_still_waiting(self, job_id: str) -> bool:
         """A job whose record could not be trusted is missing from the listing too."""
@@ -170,8 +170,8 @@ class Agent:
         jobs = jobs.astype(dict.fromkeys(("user", "account", "group", "partition", "name"), "category"))
         jobs = jobs.assign(**{f"req_{name}": jobs[name] for name in ("cpus", "nodes", "gpus", "mem_mb")})
         jobs["domain"] = assign_domains(jobs, data.rules)
-        with training.serving(centre) as found:
-            predicted = predict_pending(found.latest, history.latest_jobs(centre, HISTORY_JOBS), jobs)
+        with training.serving(centre) as served:
+            predicted = predict_pending(served.latest, history.latest_jobs(centre, HISTORY_JOBS), jobs)
         runtime_s = predicted[QUANTILE_COLUMNS[centre.settings.agent_quantile]]
         planned_s = np.minimum(np.maximum(np.ceil(runtime_s / MINUTE_S), 1) * MINUTE_S, jobs["limit_s"])
         gains = planned_s < jobs["limit_s"]
@@ -180,7 +180,7 @@ class Agent:
         return jobs[["cluster", "job_id", "submit_ts"]].assign(
             is_open=True,
             state="predicted",
-            model=found.files.name,
+            model=served.files.name,
             decided_ts=time.time(),
             requested_s=jobs["limit_s"],
             predicted_s=planned_s,

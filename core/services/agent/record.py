@@ -42,8 +42,8 @@ class Health:
 def health(centre: Centre, viewer: Viewer) -> list[Health]:
     viewer.require(Role.MANAGER)
     return [
-        Health(cluster, own.get("cycle", {}), own.get("stopped", {}).get("reason"), own.get("watchdog_ts"))
-        for cluster, own in audit.load_facts(centre.database).items()
+        Health(cluster, facts.get("cycle", {}), facts.get("stopped", {}).get("reason"), facts.get("watchdog_ts"))
+        for cluster, facts in audit.load_facts(centre.database).items()
     ]
 
 
@@ -67,10 +67,10 @@ def _delays_s(centre: Centre, viewer: Viewer, cluster: str, overran: pd.DataFram
     chosen = JobFilter((cluster,), since_ts=overran["start_ts"].min() // DAY_S * DAY_S)
     jobs = centre.data(viewer).load_present(chosen, ["job_id", "partition", "start_ts", "wait_s"]).dropna()
     partitions = jobs.drop_duplicates("job_id", keep="last").set_index("job_id")["partition"].astype("str")
-    for partition, own in overran.groupby(overran["job_id"].map(partitions)):
+    for partition, overruns in overran.groupby(overran["job_id"].map(partitions)):
         others = jobs[jobs["partition"] == partition]
         start_ts, ready_ts = floats(others["start_ts"]), floats(others["start_ts"]) - floats(others["wait_s"])
-        for row in rows_of(own):
+        for row in rows_of(overruns):
             overtaken = np.flatnonzero((ready_ts < row.submit_ts) & (start_ts > row.start_ts))
             head_ts = start_ts[overtaken[ready_ts[overtaken].argmin()]] if len(overtaken) else row.start_ts
             delays_s[row.Index] = np.clip(head_ts - row.start_ts - row.predicted_s, 0, row.overrun_s)

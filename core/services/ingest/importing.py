@@ -156,8 +156,8 @@ def store_reading(
             if len(batch.attempts) or len(batch.steps):
                 attempts, steps = forgotten.applied_to(*names.applied_to(batch))
                 orphans.append(stage.add(attempts, steps))
-                for own_name, own in attempts.groupby("cluster"):
-                    estimates[str(own_name)].add(own)
+                for own_name, its_attempts in attempts.groupby("cluster"):
+                    estimates[str(own_name)].add(its_attempts)
             say(f"{say_count(report.rows_read, 'row')} read")
         problems.add(_place_orphans(stage, orphans))
         problems.sum_up(reading)

@@ -150,8 +150,8 @@ class _Sync:
     def _cancel_dropped_tasks(self, ended_numbers: Floats) -> None:
         with self._centre.database.connect() as connection:
             stored = attempts_numbered(connection, ended_numbers)
-        own = (stored["cluster"] == self._report.cluster) & stored["job_number"].isin(ended_numbers)
-        tasks = dropped_tasks(stored[own]).reset_index(names="line")
+        is_ours = (stored["cluster"] == self._report.cluster) & stored["job_number"].isin(ended_numbers)
+        tasks = dropped_tasks(stored[is_ours]).reset_index(names="line")
         if len(tasks):
             batch = Batch(tasks, as_steps(tasks.iloc[:0]), [], len(tasks))
             self._publish(Reading("cancelled array tasks", iter([batch])), _no_coverage)

@@ -68,11 +68,11 @@ def find_jobs(centre: Centre, viewer: Viewer, typed: str, cluster: tuple[str, ..
     if not match:
         raise InputError(f"{typed[:60]!r} is not a job id. Type a number such as 4123456 or 4123456_7.")
     number, part = int(match["number"]), match["part"]
-    found = centre.data(viewer).records(JobFilter(cluster), f"job_number = {number} OR raw_id = {number}")
+    candidates = centre.data(viewer).records(JobFilter(cluster), f"job_number = {number} OR raw_id = {number}")
     if part:
-        found = found[found["job_id"].isin(_ids_meant(number, part))]
-    found = found.sort_values(["is_last", "submit_ts", "start_ts", "attempt_id"])
-    return found.sort_values("job_id", key=lambda ids: ids.map(natural_key), kind="stable")
+        candidates = candidates[candidates["job_id"].isin(_ids_meant(number, part))]
+    candidates = candidates.sort_values(["is_last", "submit_ts", "start_ts", "attempt_id"])
+    return candidates.sort_values("job_id", key=lambda ids: ids.map(natural_key), kind="stable")
 
 
 def _ids_meant(number: int, part: str) -> list[str]:
@@ -92,9 +92,9 @@ def is_one_array(last_attempts: pd.DataFrame) -> bool:
     return bool(len(last_attempts) > 1 and same and last_attempts["job_id"].is_unique)
 
 
-def job_of(centre: Centre, viewer: Viewer, found: pd.DataFrame, job_key: int) -> Job:
+def job_of(centre: Centre, viewer: Viewer, candidates: pd.DataFrame, job_key: int) -> Job:
     """One of the jobs that `find_jobs` gave."""
-    attempts = found[found["job_key"] == job_key]
+    attempts = candidates[candidates["job_key"] == job_key]
     steps = centre.data(viewer).steps(attempts)
     steps = steps.sort_values("step_id", key=lambda ids: ids.map(lambda s: (s.isdigit(), natural_key(s))))
     return Job(attempts, steps)
@@ -102,21 +102,21 @@ def job_of(centre: Centre, viewer: Viewer, found: pd.DataFrame, job_key: int) ->
 
 def one_job(centre: Centre, viewer: Viewer, chosen: JobFilter, typed: str) -> tuple[Job, ArraySummary | None]:
     """The job that an id and a filter name. Of an array, the task that says most, and a summary."""
-    found = find_jobs(centre, viewer, typed, chosen.cluster)
-    last = found[found["is_last"] == 1]
+    candidates = find_jobs(centre, viewer, typed, chosen.cluster)
+    last = candidates[candidates["is_last"] == 1]
     if filtered := [field for field in CLASS_FIELDS if getattr(chosen, field)]:
         last = last[chosen.of_classes(centre.data(viewer).rows(last["attempt_id"].to_numpy(), filtered))]
     last = last[~(last["end_ts"] < chosen.since_ts) & ~(last["submit_ts"] >= chosen.until_ts)]
-    if last.empty and len(found):
+    if last.empty and len(candidates):
         raise NoSuchJobError(f"Job {typed} does not match the filters. Leave them out.")
     if last.empty:
         raise NoSuchJobError(f"There is no job {typed} in the data. Check the id, or import or sync its period.")
     if is_one_array(last):
         array = summarise_array(last)
-        return job_of(centre, viewer, found, array.telling_job_key), array
+        return job_of(centre, viewer, candidates, array.telling_job_key), array
     if len(last) > 1:
         raise InputError(f"{typed} can mean {len(last):,} jobs:\n{_choices(last, centre.zone())}")
-    return job_of(centre, viewer, found, last["job_key"].iloc[0]), None
+    return job_of(centre, viewer, candidates, last["job_key"].iloc[0]), None
 
 
 def _choices(last: pd.DataFrame, zone: ZoneInfo) -> str:

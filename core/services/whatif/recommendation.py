@@ -46,9 +46,9 @@ class Recommendation:
 def recommendation(centre: Centre, viewer: Viewer, search: Search) -> Recommendation | None:
     """None until the search has finished."""
     viewer.require(Role.MANAGER)
-    if not (found := searching.finished(centre, search)):
+    if not (outcome := searching.finished(centre, search)):
         return None
-    (pairs, earlier, later), goal = found, search.goal
+    (pairs, earlier, later), goal = outcome, search.goal
     today, usual = pairs[0]
     tried = pd.DataFrame(
         {
@@ -79,7 +79,7 @@ def recommendation(centre: Centre, viewer: Viewer, search: Search) -> Recommenda
     }
     unseen = JobFilter(search.stage.cluster).during(later)
     results = {
-        name: simulation.simulate(centre, viewer, unseen, own, search.stage.calibrate)
-        for name, own in scenarios.items()
+        name: simulation.simulate(centre, viewer, unseen, each, search.stage.calibrate)
+        for name, each in scenarios.items()
     }
     return Recommendation(goal, earlier, tried, results)

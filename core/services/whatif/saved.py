@@ -17,13 +17,13 @@ _LONGEST_NAME = 60
 
 
 def built_in_scenarios(centre: Centre) -> dict[str, Scenario]:
-    own = baseline_of(centre)
+    today = baseline_of(centre)
     return {
-        "Raise likely timeouts, plan softly": replace(own, limits="predicted", raise_timeouts=True),
-        THREE_COLUMNS: replace(own, limits="predicted"),
-        "Shortest predicted first": replace(own, limits="predicted", order="spt", guard_h=72.0),
-        "Cap at 24 hours": replace(own, limits="capped", cap_h=24.0),
-        IDEAL: replace(own, limits="actual"),
+        "Raise likely timeouts, plan softly": replace(today, limits="predicted", raise_timeouts=True),
+        THREE_COLUMNS: replace(today, limits="predicted"),
+        "Shortest predicted first": replace(today, limits="predicted", order="spt", guard_h=72.0),
+        "Cap at 24 hours": replace(today, limits="capped", cap_h=24.0),
+        IDEAL: replace(today, limits="actual"),
     }
 
 
@@ -31,7 +31,7 @@ def saved_scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:
     viewer.require(Role.MANAGER)
     with centre.database.connect() as connection:
         stored = {name: Scenario(**settings) for name, settings in catalog.load_scenarios(connection).items()}
-    return {name: own for name, own in stored.items() if not (viewer.pseudonyms and own.for_account)}
+    return {name: scenario for name, scenario in stored.items() if not (viewer.pseudonyms and scenario.for_account)}
 
 
 def scenarios(centre: Centre, viewer: Viewer) -> dict[str, Scenario]:

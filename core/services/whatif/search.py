@@ -95,7 +95,7 @@ def _ground(centre: Centre, stage: ReplayScope) -> SearchData:
     each = {
         q: replays.with_predictions(centre, OPERATOR, plain, Scenario("predicted", quantile=q)).jobs for q in QUANTILES
     }
-    jobs = each[QUANTILES[0]].assign(**{quantile_column(q): own["predicted_s"] for q, own in each.items()})
+    jobs = each[QUANTILES[0]].assign(**{quantile_column(q): predicted["predicted_s"] for q, predicted in each.items()})
     # It may go to other machines, which need no names.
     jobs = jobs.drop(columns=["job_id", "user", "account", "group"])
     return SearchData(replace(plain, jobs=jobs, left_out={}), replays.reruns(centre, OPERATOR, stage))
@@ -148,7 +148,7 @@ def _steps(
         keep(0.35, "Fitted a formula to simulated trials")
     every = candidates(today, goal, longest_s, state["learned"])
     while batch := every[len(state["tried"]) :][:_CANDIDATES_A_STEP]:
-        state["tried"] += [(asdict(own), score) for own, score in zip(batch, judge(batch, None), strict=True)]
+        state["tried"] += [(asdict(scenario), score) for scenario, score in zip(batch, judge(batch, None), strict=True)]
         keep(0.35 + 0.65 * len(state["tried"]) / len(every), f"Tried {len(state['tried'])} of {len(every)} settings")
 
 

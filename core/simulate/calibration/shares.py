@@ -110,8 +110,8 @@ class _Trials:
 def with_standstills(workload: Workload) -> Workload:
     pools = []
     for pool, rows in zip(workload.pools, workload.rows_of_pools, strict=True):
-        found = standstills(_timing(workload, rows), pool.resources.most_cpus, pool.covered)
-        pools.append(replace(pool, resources=replace(pool.resources, outages=union([*pool.resources.outages, *found]))))
+        stops = standstills(_timing(workload, rows), pool.resources.most_cpus, pool.covered)
+        pools.append(replace(pool, resources=replace(pool.resources, outages=union([*pool.resources.outages, *stops]))))
     return replace(workload, pools=pools)
 
 

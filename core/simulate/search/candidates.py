@@ -21,7 +21,9 @@ _LONGER: list[dict[str, Any]] = [
         for chance, factor in product((0.1, 0.25, 0.5), (1.25, 2.0))
     ),
 ]
-_KILLING: list[dict[str, Any]] = [{"limits": "predicted", "hard": True, "quantile": own} for own in (0.9, 0.95)]
+_KILLING: list[dict[str, Any]] = [
+    {"limits": "predicted", "hard": True, "quantile": quantile} for quantile in (0.9, 0.95)
+]
 
 
 def guards_h(longest_wait_s: float) -> list[float]:
@@ -34,14 +36,14 @@ def candidates(today: Scenario, goal: Goal, longest_wait_s: float, learned: dict
     rules = (_SOFT[:2] + _LONGER if by_success else _SOFT) + _KILLING * goal.allow_kills
     unlearned = ["saf"] if by_success else [name for name, order in ORDERS.items() if not order.weights]
     orders = [today.order, *unlearned, *learned]
-    found = [replace(today, **rule) for rule in rules]
-    found += [replace(today, **rule, backfill="conservative") for rule in _SOFT[:2]]
-    found.append(replace(today, limits="predicted", stepwise=True))
+    scenarios = [replace(today, **rule) for rule in rules]
+    scenarios += [replace(today, **rule, backfill="conservative") for rule in _SOFT[:2]]
+    scenarios.append(replace(today, limits="predicted", stepwise=True))
     for guard_h, backfill, order, rule in product([None, *guards_h(longest_wait_s)], ("easy", "sjbf"), orders, rules):
         if rule or not (guard_h and order == "fcfs"):
             weights = tuple(learned.get(order, ()))
-            found.append(replace(today, **rule, order=order, weights=weights, backfill=backfill, guard_h=guard_h))
-    return list(dict.fromkeys(found))
+            scenarios.append(replace(today, **rule, order=order, weights=weights, backfill=backfill, guard_h=guard_h))
+    return list(dict.fromkeys(scenarios))
 
 
 def on_front(cost: Floats, longest_wait_s: Floats) -> Bools:

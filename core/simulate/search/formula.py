@@ -56,9 +56,9 @@ def learn_formula(records: NDArray[np.void], by_slowdown: bool) -> tuple[float, 
     """From one pool's jobs, of which there must be a set's worth."""
     rng, size, columns = np.random.default_rng(0), _AHEAD + _ORDERED, []
     for first in rng.integers(len(records) - size + 1, size=_SETS):
-        own, ordered = records[first : first + size], records[first + _AHEAD : first + size]
+        running, ordered = records[first : first + size], records[first + _AHEAD : first + size]
         submit_s = (ordered["ready_ts"] - ordered["ready_ts"][0]) * min(
-            _SET_SPAN_S / max(np.ptp(own["ready_ts"]), 1), 1
+            _SET_SPAN_S / max(np.ptp(running["ready_ts"]), 1), 1
         )
-        columns.append([ordered["planned_s"], ordered["cpus"], submit_s, trial_scores(own, by_slowdown, rng)])
+        columns.append([ordered["planned_s"], ordered["cpus"], submit_s, trial_scores(running, by_slowdown, rng)])
     return fit_formula(*np.concatenate(columns, axis=1))

@@ -54,8 +54,8 @@ class Goal:
     def cost(self, score: Score, today: Score) -> float:
         """Today's is 1, and less is better."""
         value, usual = getattr(score, self.aim), getattr(today, self.aim)
-        found = ratio(1 - value, 1 - usual) if self.aim == "success_rate" else ratio(value, usual)
-        return 1.0 if math.isnan(found) else found
+        relative = ratio(1 - value, 1 - usual) if self.aim == "success_rate" else ratio(value, usual)
+        return 1.0 if math.isnan(relative) else relative
 
     def breaches(self, score: Score, today: Score) -> dict[str, float]:
         """For each guard that a candidate breaks, by how much.
@@ -81,8 +81,8 @@ class SearchData:
 
     def between(self, first_week: int, stop_week: int) -> "SearchData":
         jobs = self.workload.jobs
-        own = jobs[jobs["week"].between(first_week, stop_week - 1)]
-        return replace(self, workload=replace(self.workload, jobs=own))
+        in_weeks = jobs[jobs["week"].between(first_week, stop_week - 1)]
+        return replace(self, workload=replace(self.workload, jobs=in_weeks))
 
 
 Judge = Callable[[Sequence[Scenario], tuple[int, int] | None], list[Score]]

@@ -20,7 +20,9 @@ def judging(ground: SearchData, scheduler: str | None) -> Iterator[Judge]:
         return
     # The engine releases the GIL, so threads use all cores and share one copy of the jobs.
     with Parallel(n_jobs=-1, prefer="threads") as parallel:
-        yield lambda scenarios, weeks: list(parallel(delayed(score_of)(ground, own, weeks) for own in scenarios))
+        yield lambda scenarios, weeks: list(
+            parallel(delayed(score_of)(ground, scenario, weeks) for scenario in scenarios)
+        )
 
 
 @contextmanager
@@ -38,9 +40,11 @@ def _on_dask(ground: SearchData, scheduler: str) -> Iterator[Judge]:
         raise JobfateError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
     with client:
         # As a task, and not as scattered data, it is made again if the workers that hold it die.
-        shared = client.compute(dask.delayed(lambda own: own, pure=False)(ground))
+        shared = client.compute(dask.delayed(lambda scenario: scenario, pure=False)(ground))
 
         def judge(scenarios: Sequence[Scenario], weeks: tuple[int, int] | None) -> list[Score]:
-            return list(client.gather([client.submit(score_of, shared, own, weeks, pure=False) for own in scenarios]))
+            return list(
+                client.gather([client.submit(score_of, shared, scenario, weeks, pure=False) for scenario in scenarios])
+            )
 
         yield judge
