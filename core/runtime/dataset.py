@@ -26,7 +26,7 @@ from ..jobs.periods import Period
 from ..jobs.placement import Placement
 from ..jobs.trial import ARMS, NEITHER
 from ..store import catalog
-from ..store.attempts import steps_of, with_odd_steps
+from ..store.attempts import ids_numbered, steps_of, with_odd_steps
 from ..store.database import Database
 from ..store.machine import load_machine
 from ..store.parts import placement_of
@@ -162,15 +162,22 @@ class Dataset:
         order: str = "attempt_id",
         most: int | None = None,
         columns: Sequence[str] = (),
+        ids: range | None = None,
     ) -> pd.DataFrame:
         """The attempts that the viewer may see, as the database has them: numbers are doubles, and text is `str`."""
         names = list(columns or STORED)
-        selection = self._selection(chosen, Scope.COUNTED, all_of(where, self.visible_sql))
+        selection = replace(self._selection(chosen, Scope.COUNTED, all_of(where, self.visible_sql)), ids=ids)
         table = self._queries.select(selection, [f"recorded_{name}" for name in names], order, most)
         types = {
             name: "str" if JOB[name].kind in TEXT_KINDS else "float64" for name in names if JOB[name].kind != Kind.ID
         }
         return self._masked(table.rename_columns(names).to_pandas().astype(types).assign(is_visible=True))
+
+    def numbered(self, chosen: JobFilter, number: int) -> pd.DataFrame:
+        """The records with this job number or raw id. The database's index says where they are."""
+        with self._facts.database.connect() as connection:
+            ids = ids_numbered(connection, number)
+        return self.records(chosen, one_of("attempt_id", ids), ids=range(min(ids, default=0), max(ids, default=0) + 1))
 
     def steps(self, records: pd.DataFrame) -> pd.DataFrame:
         """The steps of attempts that `records` gave."""

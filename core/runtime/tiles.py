@@ -4,6 +4,7 @@ Time is cut into slices. Each is loaded once, and what it comes to is stored lik
 on the period asked about, so other dates use them again, and an import renews only those that it touched.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -50,16 +51,26 @@ def by_slice(
         return list(threads.map(stored, within(slices, chosen.window) if cut else slices))
 
 
+def grid_over(data: Dataset, chosen: JobFilter, window: Period, most_bins: int) -> Grid:
+    """With slices, bins begin at round times in UTC, and so the first and the last may overshoot the window."""
+    grid = Grid.over(window, most_bins)
+    if not slices_of(data, chosen):
+        return grid
+    step_s = min(ROUND_STEPS_S, key=lambda step_s: abs(step_s - grid.step_s))
+    start_ts = window.start_ts // step_s * step_s
+    return Grid(start_ts, step_s, math.ceil((window.end_ts - start_ts) / step_s))
+
+
 def tiled(
     data: Dataset, chosen: JobFilter, step_s: float, question: object, stays_of: Callable[[JobFilter], Intervals]
 ) -> Intervals:
-    """Amounts over time for bins of about `step_s`. The `row` of each stay, given and returned, is its class.
+    """Amounts over time, for bins of `step_s`. The `row` of each stay, given and returned, is its class.
 
-    With slices, each class has its mean in each tile, which is at most a third of a bin.
+    With slices, each class has its mean in each tile. That is exact for bins that begin at round times.
     """
     if not slices_of(data, chosen):
         return stays_of(chosen)
-    tile_s = max(s for s in ROUND_STEPS_S if s <= min(step_s / 3, DAY_S))
+    tile_s = int(min(step_s, DAY_S))
 
     def means(part: JobFilter) -> pd.DataFrame:
         stays, grid = stays_of(part), Grid(part.since_ts, tile_s, SLICE_S // tile_s)

@@ -66,6 +66,12 @@ def attempts_numbered(connection: sa.Connection, numbers: Floats, own_import: in
     return _fetch(connection, attempts, conditions, own_import)
 
 
+def ids_numbered(connection: sa.Connection, number: int) -> list[int]:
+    """The ids of the attempts whose job number or raw id is this one."""
+    conditions = attempts.c.job_number == number, (attempts.c.raw_id == number) & sa.text("raw_id != job_number")
+    return list(connection.scalars(sa.union(*(sa.select(attempts.c.attempt_id).where(c) for c in conditions))))
+
+
 def steps_of(connection: sa.Connection, attempt_ids: Ints, own_import: int | None = None) -> pd.DataFrame:
     """The steps of these attempts."""
     conditions = [steps.c.attempt_id.in_(chunk) for chunk in chunks_of(attempt_ids)]

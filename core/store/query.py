@@ -36,6 +36,7 @@ from .sql import all_of, literal, one_of
 ASSIGNED_FIELDS = ("user", "account", "group", "partition", "qos")  # a missing one reads as UNASSIGNED
 FEWEST_ROWS_TO_STORE = 20_000  # a smaller month is scanned as quickly as its rollup is read
 
+_ALWAYS = JobFilter().window
 _MOST_THREADS = 8
 _LUMPS_A_DOUBLING = 16
 _AGGREGATES = {"first": "min", "last": "max", "count": "count"}
@@ -58,6 +59,7 @@ class Selection:
     scope: Scope = Scope.COUNTED
     where: str = ""
     defining: Mapping[str, str] = field(default_factory=dict)
+    ids: range | None = None  # that they are known to lie in, which spares opening the other files
 
 
 @cache
@@ -65,7 +67,7 @@ def _engine() -> duckdb.DuckDBPyConnection:
     """It fetches no extension, spills no rows to a shared folder, and leaves caching files to the system."""
     settings: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
     engine = duckdb.connect(config=settings | {"threads": min(os.cpu_count() or 1, _MOST_THREADS)})
-    engine.execute("SET GLOBAL enable_external_file_cache = false")
+    engine.execute("SET GLOBAL enable_external_file_cache = false; SET GLOBAL parquet_metadata_cache = true")
     return engine
 
 
@@ -133,7 +135,9 @@ class JobQueries:
     ) -> pa.Table:
         """Columns of the job table or MEASURES, in no order unless one is given."""
         tail = (f" ORDER BY {order}" if order else "") + ("" if most is None else f" LIMIT {int(most)}")
-        return self._run(self.parts_of(selection), self._sql(selection, _listed(columns), None) + tail)
+        # With the newest files first, DuckDB soon knows that the older ones hold none of the latest attempts.
+        parts = self.parts_of(selection)[:: -1 if "DESC" in order else 1]
+        return self._run(parts, self._sql(selection, _listed(columns), None) + tail)
 
     def rows(self, ids: Ints, columns: Sequence[str], defining: Mapping[str, str]) -> pa.Table:
         """The attempts with these ids, in no order."""
@@ -150,7 +154,12 @@ class JobQueries:
         months = defaultdict(list)
         for part in parts:
             months[part.cluster, part.month, self._period_of(selection, part)].append(part)
-        large = {key: month for key, month in months.items() if sum(p.rows for p in month) >= FEWEST_ROWS_TO_STORE}
+        # The totals of a month that the dates cut are seldom asked for again, so only very large ones are stored.
+        large = {
+            key: month
+            for key, month in months.items()
+            if sum(part.rows for part in month) >= FEWEST_ROWS_TO_STORE * (1 if key[-1] == _ALWAYS else 10)
+        }
         small = [part for key, month in months.items() if key not in large for part in month]
 
         @cache
@@ -213,10 +222,12 @@ class JobQueries:
     def parts_of(self, selection: Selection) -> list[Part]:
         """The files that can hold selected attempts."""
         (since_ts, until_ts), (late, early) = selection.chosen.window, selection.scope.value
+        ids, per_block = selection.ids, snapshots.ATTEMPTS_A_FILE
         return [
             part
             for part in self.parts
             if part.cluster in (selection.chosen.cluster or [part.cluster])
+            and (not ids or ids[0] // per_block <= part.block <= ids[-1] // per_block)
             and part.times[late].last_ts >= since_ts
             and (math.isinf(until_ts) or part.times[early].first_ts < until_ts)
         ]
@@ -239,7 +250,7 @@ class JobQueries:
         if math.isfinite(period.end_ts):
             conditions.append(f"{early} < {literal(period.end_ts)}")
         where = all_of(*conditions, selection.where)
-        return measured_sql(columns, where, period, chosen.window != JobFilter().window, selection.defining)
+        return measured_sql(columns, where, period, chosen.window != _ALWAYS, selection.defining)
 
     def _run(self, parts: list[Part], query: str, **tables: pa.Table) -> pa.Table:
         files = ", ".join(literal(glob.escape(str(self._folder / part.name))) for part in parts)

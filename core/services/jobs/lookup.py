@@ -68,7 +68,7 @@ def find_jobs(centre: Centre, viewer: Viewer, typed: str, cluster: tuple[str, ..
     if not match:
         raise InputError(f"{typed[:60]!r} is not a job id. Type a number such as 4123456 or 4123456_7.")
     number, part = int(match["number"]), match["part"]
-    candidates = centre.data(viewer).records(JobFilter(cluster), f"job_number = {number} OR raw_id = {number}")
+    candidates = centre.data(viewer).numbered(JobFilter(cluster), number)
     if part:
         candidates = candidates[candidates["job_id"].isin(_ids_meant(number, part))]
     candidates = candidates.sort_values(["is_last", "submit_ts", "start_ts", "attempt_id"])

@@ -10,14 +10,14 @@ from ...access.viewer import Viewer
 from ...analysis.occupancy.gaps import SHORTEST_GAP_S, Gap, Gaps, worst_gaps
 from ...analysis.usage import totals
 from ...analysis.usage.capacity import down, pool_codes, pools_among
-from ...analysis.usage.intervals import QUEUE_COLUMNS, Grid, Intervals, queued
+from ...analysis.usage.intervals import QUEUE_COLUMNS, Intervals, queued
 from ...jobs.arrays import floats
 from ...jobs.filters import JobFilter
 from ...jobs.periods import Period, union, within
 from ...runtime.cache import cached
 from ...runtime.centre import Centre
 from ...runtime.dataset import Dataset
-from ...runtime.tiles import tiled
+from ...runtime.tiles import grid_over, tiled
 from ...store.query import Scope
 from ...store.sql import all_of
 from .timeline import plan_of
@@ -48,11 +48,12 @@ def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Gaps:
     data, (cluster,) = centre.data(viewer), chosen.cluster
     if (window := data.window(chosen)) is None:
         return Gaps([], can_tell=False, has_downtime=False)
-    grid, machine = Grid.over(window, _GAP_BINS), data.machine.of_cluster(cluster)
+    grid, machine = grid_over(data, chosen, window, _GAP_BINS), data.machine.of_cluster(cluster)
     unlisted = len(machine.downtime) and machine.nodes["cpus"].isna().all()
     sizes = plan_of(centre, viewer, cluster).row_cpus if unlisted else None
     node_cpus = 0 if sizes is None else float(np.median(sizes))
-    is_covered, pools = grid.share_in(data.coverage[cluster]) > 0.999, pools_among(machine.nodes, chosen.partition)
+    covered = within(data.coverage[cluster], window)
+    is_covered, pools = grid.share_in(covered) > 0.999, pools_among(machine.nodes, chosen.partition)
 
     def stays_of(part: JobFilter) -> Intervals:
         """Each pool has two classes: its CPUs in use, and those that are waited for."""
@@ -72,7 +73,7 @@ def _gaps(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Gaps:
         gaps = worst_gaps(grid, offered, means[2 * number], out, means[2 * number + 1], queue_in, _GAPS_LISTED)
         worst += [replace(gap, partitions=partitions if len(pools) > 1 else ()) for gap in gaps]
     worst = sorted(worst, key=lambda gap: -gap.wanted_cpu_hours)[:_GAPS_LISTED]
-    covered_s = sum(period.length_s for period in within(data.coverage[cluster], window))
+    covered_s = sum(period.length_s for period in covered)
     has_waits = bool(worst or data.count(chosen, "has_wait", Scope.PRESENT))
     return Gaps(worst, covered_s >= SHORTEST_GAP_S and has_waits, bool(len(machine.downtime)))
 

@@ -23,7 +23,7 @@ from ...jobs.placement import Placement
 from ...runtime.cache import cached
 from ...runtime.centre import Centre
 from ...runtime.dataset import Dataset
-from ...runtime.tiles import SLICE_S, by_slice, slices_of, tiled
+from ...runtime.tiles import SLICE_S, by_slice, grid_over, slices_of, tiled
 from ...store.measures import on_nodes
 from ...store.query import Scope
 from .utilization import capacity, load_held
@@ -94,7 +94,7 @@ def _timeline(
     cells = data.rollup(chosen, [colour_by, "was_suspended"], ["cpu_s", "count_start_ts"], scope=Scope.PRESENT)
     if (window := data.window(chosen)) is None or not cells["count_start_ts"].any():
         return None
-    plan, grid = plan_of(centre, viewer, cluster), Grid.over(window, _CHART_BINS)
+    plan, grid = plan_of(centre, viewer, cluster), grid_over(data, chosen, window, _CHART_BINS)
     region = Region(window, *_rows_shown(plan, chosen.partition, rows))
     classes = replace(largest_classes(cells, colour_by, np.nan_to_num(floats(cells["cpu_s"]))), codes=np.empty(0, int))
     pixels, boxes = _picture(data, chosen, classes, plan, region)

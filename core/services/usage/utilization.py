@@ -12,7 +12,7 @@ from ...analysis.occupancy.nodes import busy_nodes
 from ...analysis.usage.capacity import PEAK_USE, Capacity, capacity_of
 from ...analysis.usage.intervals import HELD_COLUMNS, Intervals, held
 from ...jobs.arrays import floats
-from ...jobs.clock import HOUR_S
+from ...jobs.clock import MINUTE_S
 from ...jobs.filters import JobFilter
 from ...jobs.machine import Resource
 from ...jobs.periods import Period, within
@@ -49,7 +49,7 @@ def cpus_in_use(data: Dataset, chosen: JobFilter) -> Intervals:
         jobs, stays = load_held(data, part, "cpus")
         return stays.in_classes(np.zeros(len(jobs), int))
 
-    return tiled(data, chosen, HOUR_S, "CPUs in use", stays_of)
+    return tiled(data, chosen, 15 * MINUTE_S, "CPUs in use", stays_of)
 
 
 @cached
