@@ -116,6 +116,8 @@ class Dataset:
     ) -> pd.DataFrame:
         """The attempts that count for the filter's period: see `JobFilter.counted`."""
         selection = self._selection(chosen, scope, where)
+        if order == "attempt_id" and most is None:  # sorting is cheaper once names have become codes
+            return self._shown(self._queries.select(selection, self._needed(columns))).sort_index(kind="stable")
         return self._shown(self._queries.select(selection, self._needed(columns), order, most))
 
     def load_present(
@@ -197,9 +199,10 @@ class Dataset:
         where: str = "",
         scope: Scope = Scope.COUNTED,
         defining: Mapping[str, str] | None = None,
+        coarser: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
         """Cells: a row for each combination of `by`, with its `attempts` and its totals (see `query.totals_sql`)."""
-        return self._shown(self._queries.rollup(self._selection(chosen, scope, where, defining), by, sums))
+        return self._shown(self._queries.rollup(self._selection(chosen, scope, where, defining), by, sums, coarser))
 
     def distribution(
         self, chosen: JobFilter, column: str, shares: Sequence[float], by: Sequence[str] = (), where: str = ""
@@ -230,9 +233,9 @@ class Dataset:
         table = self._queries.stored(
             self._queries.parts_of(selection),
             repr((question, filtered, [getattr(selection.chosen, field) for field in filtered], chosen.window)),
-            lambda: pa.Table.from_pandas(compute(), preserve_index=False),
+            lambda: pa.Table.from_pandas(compute(), preserve_index=False).replace_schema_metadata(),
         )
-        return pd.DataFrame(table.to_pandas())
+        return pd.DataFrame(table.to_pandas(use_threads=False))
 
     def class_sql(self, classes: Classes) -> str:
         """An attempt's class, as a code."""

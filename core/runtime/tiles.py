@@ -15,20 +15,18 @@ from ..jobs.arrays import floats
 from ..jobs.clock import DAY_S
 from ..jobs.filters import JobFilter
 from ..jobs.periods import Period, within
-from ..store.query import Scope
 from .cache import TwoThreads
-from .dataset import Dataset
+from .dataset import EVERY_JOB, Dataset
 
 SLICE_S = 16 * DAY_S
 MOST_ATTEMPTS_LOADED = 500_000
 
 
 def slices_of(data: Dataset, chosen: JobFilter) -> list[Period]:
-    """The slices that the filter's period touches. There are none if its attempts can be loaded at once."""
-    if data.attempts_at_most(chosen) <= MOST_ATTEMPTS_LOADED:
-        return []
+    """The slices that the filter's period touches. There are none for a short period, or for few attempts."""
     periods = [period for period in within([data.whole_span], chosen.window) if period.length_s > 2 * SLICE_S]
-    if not periods or data.count(chosen, scope=Scope.PRESENT) <= MOST_ATTEMPTS_LOADED:
+    is_large = data.attempts > MOST_ATTEMPTS_LOADED and data.attempts_at_most(chosen) > MOST_ATTEMPTS_LOADED / 5
+    if not (periods and is_large) or data.count(chosen.during(EVERY_JOB.window)) <= MOST_ATTEMPTS_LOADED:
         return []
     starts_ts = np.arange(periods[0].start_ts // SLICE_S * SLICE_S, periods[0].end_ts, SLICE_S, dtype=float)
     return [Period(start_ts, start_ts + SLICE_S) for start_ts in starts_ts.tolist()]

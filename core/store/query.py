@@ -39,7 +39,8 @@ FEWEST_ROWS_TO_STORE = 20_000  # a smaller month is scanned as quickly as its ro
 _ALWAYS = JobFilter().window
 _MOST_THREADS = 8
 _LUMPS_A_DOUBLING = 16
-_AGGREGATES = {"first": "min", "last": "max", "count": "count"}
+_EXTREMES = {"first": "min", "last": "max"}
+_AGGREGATES = _EXTREMES | {"count": "count"}
 
 
 class Scope(Enum):
@@ -93,12 +94,14 @@ def totals_sql(by: Sequence[str], sums: Sequence[str]) -> str:
     return ", ".join(columns)
 
 
-def _merged(cells: pa.Table, by: Sequence[str]) -> pa.Table:
+def _merged(cells: pa.Table, by: Sequence[str], coarser: Mapping[str, str]) -> pa.Table:
     """One row for the cells of several months that have the same keys."""
-    extremes = {"first": "min", "last": "max"}
-    totals = {name: extremes.get(name.partition("_")[0], "sum") for name in cells.column_names[len(by) :]}
-    merged = cells.group_by(by, use_threads=False).aggregate(list(totals.items()))
-    return merged.rename_columns({f"{name}_{how}": name for name, how in totals.items()})
+    keys = [f'{coarser.get(name, _listed([name]))} AS "{name}"' for name in by]
+    totals = []
+    for name in cells.column_names[len(by) :]:
+        total = f"{_EXTREMES.get(name.partition('_')[0], 'sum')}({name})"
+        totals.append(f"{total}::BIGINT AS {name}" if cells[name].type == "int64" else f"{total} AS {name}")
+    return run(f"SELECT {', '.join(keys + totals)} FROM cells GROUP BY ALL", cells=cells)
 
 
 class JobQueries:
@@ -148,8 +151,13 @@ class JobQueries:
             parts, self._sql(wanted, _listed(columns), None), wanted=pa.table({"id": ids.astype(np.int64)})
         )
 
-    def rollup(self, selection: Selection, by: Sequence[str], sums: Sequence[str]) -> pa.Table:
-        """The columns of `totals_sql`. Each large month's totals are stored, and so is their sum."""
+    def rollup(
+        self, selection: Selection, by: Sequence[str], sums: Sequence[str], coarser: Mapping[str, str] | None = None
+    ) -> pa.Table:
+        """The columns of `totals_sql`. Each large month's totals are stored, and so is their sum.
+
+        `coarser` replaces keys only in that sum, so that stored days can serve any kind of week.
+        """
         columns, parts = totals_sql(by, sums), self.parts_of(selection)
         months = defaultdict(list)
         for part in parts:
@@ -173,9 +181,9 @@ class JobQueries:
             ]
             if small or not tables:
                 tables.append(self._run(small, query_for(None)))
-            return _merged(pa.concat_tables(tables), by) if len(tables) > 1 else tables[0]
+            return _merged(pa.concat_tables(tables), by, coarser or {}) if coarser or len(tables) > 1 else tables[0]
 
-        return self.stored(parts, query_for(None), summed)
+        return self.stored(parts, f"{query_for(None)} {coarser}", summed)
 
     def distribution(
         self,

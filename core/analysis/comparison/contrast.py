@@ -37,10 +37,29 @@ class Sample:
     @cached_property
     def cells(self) -> tuple[Ints, "Sample"]:
         """Each observation's cell, and the cells: those that are alike in all four count only through their sum."""
-        cell, keys = pd.factorize(joint_key(self.is_second.astype(np.int8), self.stratum, self.user, self.week))
-        member = np.empty(len(keys), np.int64)
-        member[cell] = np.arange(len(cell))
+        cell, member = _alike(self.is_second.astype(np.int8), self.stratum, self.user, self.week)
         return cell, self.take(member)
+
+    @cached_property
+    def _pairs(self) -> dict[str, tuple[Ints, Ints]]:
+        return {name: _alike(getattr(self, name), self.stratum) for name in ("user", "week")}
+
+    def without_each(self, name: str, parts: Floats, strata: Floats) -> Floats:
+        """The estimate with each `user` or `week` left out in turn. It is NaN for one that it rests on alone."""
+        pair, member = self._pairs[name]
+        cluster, stratum, sums = getattr(self, name)[member], self.stratum[member], _summed(parts, pair)
+        whole, left = np.array(_weighed(strata)), np.array(_weighed(strata[:, stratum] - sums))
+        counts = np.bincount(cluster, sums[0] + sums[2])
+        weight, difference = whole.sum(axis=1)[:, None] + _summed(left - whole[:, stratum], cluster)[:, counts > 0]
+        return np.asarray(difference / np.where(weight > 1e-9, weight, np.nan))
+
+
+def _alike(*columns: Ints) -> tuple[Ints, Ints]:
+    """Each row's group of rows with the same codes, and one row of each group."""
+    group, keys = pd.factorize(joint_key(*columns))
+    member = np.empty(len(keys), np.int64)
+    member[group] = np.arange(len(group))
+    return group, member
 
 
 @dataclass(frozen=True)
@@ -70,23 +89,20 @@ class Contrast:
 
 def contrast(values: Floats, sample: Sample, confidence: float, counts: Floats | None = None) -> Contrast:
     """Missing values are left out. With `counts`, each value is the sum of that many."""
-    (cell, cells), known = sample.cells, ~np.isnan(values)
-    count, total = np.bincount(cell, known if counts is None else counts), np.bincount(cell, np.where(known, values, 0))
-    filled = np.flatnonzero(count)
-    count, total, cells = count[filled], total[filled], cells.take(filled)
-    second, stratum, week, user = cells.is_second, cells.stratum, cells.week, cells.user
+    known, second = ~np.isnan(values), sample.is_second
+    count, total = known * (1.0 if counts is None else counts), np.where(known, values, 0)
     parts = np.array([~second * count, ~second * total, second * count, second * total])
-    strata = _summed(parts, stratum)
+    strata = _summed(parts, sample.stratum)
     counts_and_sums = strata.sum(axis=1).tolist()
     means = ratio(counts_and_sums[1], counts_and_sums[0]), ratio(counts_and_sums[3], counts_and_sums[2])
     weights, differences = _weighed(strata)
     estimate = ratio(differences.sum(), weights.sum())
     matched_share = ratio((strata[0] + strata[2])[weights > 0].sum(), count.sum())
-    weeks_a_side = min(np.count_nonzero(np.bincount(week[side])) for side in (second, ~second))
+    weeks_a_side = min(np.count_nonzero(np.bincount(sample.week, side)) for side in parts[::2])
     if math.isnan(estimate) or weeks_a_side < FEWEST_WEEKS:
         return Contrast(*means, estimate, math.nan, math.nan, matched_share)
-    by_week = _without_each(parts, stratum, week, strata) - estimate
-    by_user = _without_each(parts, stratum, user, strata) - estimate if np.ptp(user) else np.zeros(2)
+    by_week = sample.without_each("week", parts, strata) - estimate
+    by_user = sample.without_each("user", parts, strata) - estimate if np.ptp(sample.user[count > 0]) else np.zeros(2)
     margin = _margin(by_user, by_week, confidence)
     return Contrast(*means, estimate, estimate - margin, estimate + margin, matched_share)
 
@@ -100,16 +116,6 @@ def _weighed(strata: Floats) -> tuple[Floats, Floats]:
     first, first_sum, second, second_sum = strata
     both = np.maximum(first + second, 1)
     return first * second / both, (second_sum * first - first_sum * second) / both
-
-
-def _without_each(parts: Floats, stratum: Ints, cluster: Ints, strata: Floats) -> Floats:
-    """The estimate with each cluster left out in turn. It is NaN for one that the comparison rests on alone."""
-    cell, keys = pd.factorize(cluster.astype(np.int64) * strata.shape[1] + stratum)
-    cluster_of, stratum_of = np.divmod(keys, strata.shape[1])
-    whole, left = np.array(_weighed(strata)), np.array(_weighed(strata[:, stratum_of] - _summed(parts, cell)))
-    order = np.unique(cluster_of, return_inverse=True)[1]
-    weight, difference = whole.sum(axis=1)[:, None] + _summed(left - whole[:, stratum_of], order)
-    return np.asarray(difference / np.where(weight > 1e-9, weight, np.nan))
 
 
 def _margin(by_user: Floats, by_week: Floats, confidence: float) -> float:

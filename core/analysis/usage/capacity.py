@@ -82,12 +82,9 @@ def pool_codes(pools: list[tuple[str, ...]], partition: pd.Series) -> Ints:
 
 def down(machine: Machine, resource: Resource, partitions: tuple[str, ...], node_size: float) -> Intervals:
     """What was out of service. `node_size` stands in for nodes that are in no node list."""
-    listed = machine.nodes.drop_duplicates("node", keep="last").assign(nodes=1.0)
-    downtime = machine.downtime
-    if partitions:
-        downtime = downtime[downtime["node"].isin(nodes_in(listed, partitions)["node"])]
-    sizes = downtime["node"].map(listed.set_index("node")[resource]).fillna(node_size)
-    return _stays(downtime.assign(amount=sizes), "amount")
+    listed = nodes_in(machine.nodes.drop_duplicates("node", keep="last"), partitions).assign(nodes=1.0)
+    downtime = machine.downtime.merge(listed[["node", resource]], "inner" if partitions else "left", "node")
+    return _stays(downtime.fillna({resource: node_size}), resource)
 
 
 def _constant(amount: float, source: str) -> Capacity:

@@ -114,16 +114,17 @@ def trial(centre: Centre, viewer: Viewer, chosen: JobFilter) -> Sides:
 def _both(centre: Centre, viewer: Viewer, sides: Sides, *more: str) -> tuple[pd.DataFrame, Sample]:
     """The cells of both sides. As on every page, a job counts in the period in which it ended."""
     data, zone = centre.data(viewer), centre.zone()
-    # Weeks are numbered from 1970, so that all changes on one weekday share their rollups.
-    origin_week, lag_s = divmod(sides.origin_ts + utc_offsets_s(np.array([sides.origin_ts]), zone)[0], WEEK_S)
-    week = {"week": f"floor(({wall_clock('end_ts', zone, data.whole_span)} - {lag_s}) / {WEEK_S})::INT"}
+    # Days are numbered from 1970, so that changes on any date share their stored totals.
+    first_day, lag_s = divmod(sides.origin_ts + utc_offsets_s(np.array([sides.origin_ts]), zone)[0], DAY_S)
+    day = {"week": f"floor(({wall_clock('end_ts', zone, data.whole_span)} - {lag_s}) / {DAY_S})::INT"}
+    week = {"week": f"floor((week - {first_day}) / 7)::INT"}
     keys = list(dict.fromkeys(["cluster", "user", "partition", "size_band", "week", *more]))
-    both = [data.rollup(chosen, keys, COMPARED_SUMS, "has_end", defining=week) for chosen in sides.filters]
+    both = [data.rollup(chosen, keys, COMPARED_SUMS, "has_end", defining=day, coarser=week) for chosen in sides.filters]
     for label, cells in zip(sides.labels, both, strict=True):
         if cells.empty:
             raise InputError(f"No job of “{label}” has ended. Widen the dates, or remove a filter.")
     cells = pd.concat(both, ignore_index=True).rename(columns={"size_band": "cpus"})
-    cells = cells.assign(is_second=cells.index >= len(both[0]), week=cells["week"] - int(origin_week))
+    cells = cells.assign(is_second=cells.index >= len(both[0]))
     weeks = (cells["week"] - cells["week"].min()).to_numpy()
     return cells, comparison.sample_of(cells, cells["is_second"].to_numpy(), weeks, sides.alike_in)
 
