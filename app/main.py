@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from jobfate.app.auth.sign_in import sign_in_page, signed_in_viewer
-from jobfate.app.ui.account import account, as_switched
+from jobfate.app.ui.account import account, as_switched, sign_in_page, signed_in_viewer
 from jobfate.app.ui.escaping import markdown
 from jobfate.app.ui.filter_bar import filter_bar
 from jobfate.app.ui.frame import freshness, welcome

@@ -103,6 +103,8 @@ DERIVED = {
 # Domains and arms are joined in when a question is asked, so that a changed rule applies at once.
 JOB = STORED | DERIVED | {"domain": Column(Kind.CATEGORY, "Domain"), "arm": Column(Kind.CATEGORY, "Arm")}
 
+CONTROL, AGENT, NEITHER = ARMS = ("control", "agent", "neither")  # of the agent's trial
+
 # What a table of attempts has, unless its columns are chosen. The rest is free text or bookkeeping.
 TABLE_COLUMNS = (
     *("attempt_id", "job_key", "job_id"),

@@ -16,7 +16,7 @@ from ..access.viewer import OPERATOR, Viewer
 from ..analysis.usage.coverage import coverage_from
 from ..jobs.arrays import Bools, Ints, floats, quantiles, weighted_median
 from ..jobs.classes import Classes, largest_classes
-from ..jobs.columns import JOB, STORED, TABLE_COLUMNS, TEXT_KINDS, Kind
+from ..jobs.columns import ARMS, JOB, NEITHER, STORED, TABLE_COLUMNS, TEXT_KINDS, Kind
 from ..jobs.domains import DomainRule, domain_names
 from ..jobs.filters import CLASS_FIELDS, JobFilter
 from ..jobs.hostlist import natural_key
@@ -24,7 +24,6 @@ from ..jobs.machine import Machine
 from ..jobs.outcomes import OUTCOMES
 from ..jobs.periods import Period
 from ..jobs.placement import Placement
-from ..jobs.trial import ARMS, NEITHER
 from ..store import catalog
 from ..store.attempts import ids_numbered, steps_of, with_odd_steps
 from ..store.database import Database

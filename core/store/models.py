@@ -1,4 +1,4 @@
-"""Trained models on disk, as arrays and tables. They can be rebuilt, and nothing is unpickled."""
+"""Models and searches on disk. They are derived, name nobody, and are replaced whole."""
 
 import json
 import shutil
@@ -94,3 +94,21 @@ class ModelFiles:
             return pd.read_parquet(self._folder / f"{name}.parquet")
         except (OSError, pa.ArrowException) as error:
             raise DamagedModelError from error
+
+
+def load_search(path: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(path.read_text()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def save_search(path: Path, state: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(state))
+
+
+def latest_learned(folder: Path) -> dict[str, list[float]]:
+    """The weights of each learned order, from the last search that got so far."""
+    states = map(load_search, sorted(folder.glob("*.json"), key=lambda path: -path.stat().st_mtime))
+    return next((dict(state["learned"]) for state in states if state and "learned" in state), {})

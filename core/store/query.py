@@ -18,12 +18,11 @@ import pyarrow as pa
 
 from ..errors import JobfateError
 from ..jobs.arrays import Ints
-from ..jobs.columns import JOB, Kind
+from ..jobs.columns import JOB, NEITHER, Kind
 from ..jobs.domains import UNCERTAIN, DomainRule, first_matching_rule
 from ..jobs.filters import CLASS_FIELDS, JobFilter
 from ..jobs.periods import Period
 from ..jobs.schema import UNASSIGNED
-from ..jobs.trial import NEITHER
 from . import audit, catalog
 from . import snapshot as snapshots
 from .database import Database
@@ -38,6 +37,7 @@ FEWEST_ROWS_TO_STORE = 20_000  # a smaller month is scanned as quickly as its ro
 
 _ALWAYS = JobFilter().window
 _MOST_THREADS = 8
+_THREADS_FROM_ROWS = 500_000  # threads add numbers in any order, which can change a sum's last digit
 _LUMPS_A_DOUBLING = 16
 _EXTREMES = {"first": "min", "last": "max"}
 _AGGREGATES = _EXTREMES | {"count": "count"}
@@ -64,17 +64,17 @@ class Selection:
 
 
 @cache
-def _engine() -> duckdb.DuckDBPyConnection:
+def _engine(threads: int) -> duckdb.DuckDBPyConnection:
     """It fetches no extension, spills no rows to a shared folder, and leaves caching files to the system."""
     settings: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
-    engine = duckdb.connect(config=settings | {"threads": min(os.cpu_count() or 1, _MOST_THREADS)})
+    engine = duckdb.connect(config=settings | {"threads": threads})
     engine.execute("SET GLOBAL enable_external_file_cache = false; SET GLOBAL parquet_metadata_cache = true")
     return engine
 
 
-def run(query: str, **tables: pa.Table) -> pa.Table:
+def run(query: str, threads: int = 1, /, **tables: pa.Table) -> pa.Table:
     """A query's result. It may read the given tables by their names."""
-    with _engine().cursor() as cursor:
+    with _engine(threads).cursor() as cursor:
         for name, table in tables.items():
             cursor.register(name, table)
         return cursor.sql(query).to_arrow_table()
@@ -94,14 +94,14 @@ def totals_sql(by: Sequence[str], sums: Sequence[str]) -> str:
     return ", ".join(columns)
 
 
-def _merged(cells: pa.Table, by: Sequence[str], coarser: Mapping[str, str]) -> pa.Table:
+def _merged(cells: pa.Table, by: Sequence[str], coarser: Mapping[str, str], threads: int) -> pa.Table:
     """One row for the cells of several months that have the same keys."""
     keys = [f'{coarser.get(name, _listed([name]))} AS "{name}"' for name in by]
     totals = []
     for name in cells.column_names[len(by) :]:
         total = f"{_EXTREMES.get(name.partition('_')[0], 'sum')}({name})"
         totals.append(f"{total}::BIGINT AS {name}" if cells[name].type == "int64" else f"{total} AS {name}")
-    return run(f"SELECT {', '.join(keys + totals)} FROM cells GROUP BY ALL", cells=cells)
+    return run(f"SELECT {', '.join(keys + totals)} FROM cells GROUP BY ALL", threads, cells=cells)
 
 
 class JobQueries:
@@ -113,6 +113,8 @@ class JobQueries:
         self.latest_ts: defaultdict[str, float] = defaultdict(lambda: -math.inf)  # of each cluster's records
         for part in manifest.parts:
             self.latest_ts[part.cluster] = max(self.latest_ts[part.cluster], part.times["left_ts"].last_ts)
+        is_large = sum(part.rows for part in manifest.parts) >= _THREADS_FROM_ROWS
+        self._threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_large else 1
         self.parts = [self._with_waiting(part) if part.month == OPEN else part for part in manifest.parts]
 
     def _rules(self) -> tuple[DomainRule, ...]:
@@ -181,7 +183,11 @@ class JobQueries:
             ]
             if small or not tables:
                 tables.append(self._run(small, query_for(None)))
-            return _merged(pa.concat_tables(tables), by, coarser or {}) if coarser or len(tables) > 1 else tables[0]
+            return (
+                _merged(pa.concat_tables(tables), by, coarser or {}, self._threads)
+                if coarser or len(tables) > 1
+                else tables[0]
+            )
 
         return self.stored(parts, f"{query_for(None)} {coarser}", summed)
 
@@ -271,7 +277,11 @@ class JobQueries:
             tables["nothing"] = no_attempts()
         listed = ", ".join(f'{definition} AS "{name}"' for name, definition in columns.items()) or "1"
         try:
-            return run(f"WITH jobs AS (SELECT {listed} FROM {source} r {' '.join(joins.values())}) {query}", **tables)
+            return run(
+                f"WITH jobs AS (SELECT {listed} FROM {source} r {' '.join(joins.values())}) {query}",
+                self._threads,
+                **tables,
+            )
         except (duckdb.IOException, duckdb.InvalidInputException, duckdb.OutOfMemoryException) as error:
             self._snapshot.withdraw_if_damaged(self._manifest)
             raise JobfateError(

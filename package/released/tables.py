@@ -21,8 +21,9 @@ from jobfate.core.analysis.outcomes import quality, rates, requests, suspects
 from jobfate.core.analysis.usage import coverage, totals
 from jobfate.core.analysis.usage.intervals import Grid, Intervals, held
 from jobfate.core.jobs import table
-from jobfate.core.jobs.arrays import Floats, Ints, floats, weighted_median
+from jobfate.core.jobs.arrays import Floats, Ints, floats, relabel, weighted_median
 from jobfate.core.jobs.clock import HOUR_S
+from jobfate.core.jobs.columns import ARMS, NEITHER
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.jobs.hostlist import natural_key
 from jobfate.core.jobs.machine import Resource
@@ -167,3 +168,15 @@ def derive(stored: pd.DataFrame, partitions: pd.DataFrame) -> pd.DataFrame:
     jobs = jobs.assign(**table.derived_columns(jobs, dict(zip(maxima_s.index, maxima_s, strict=True))))
     latest_ts = jobs.groupby("cluster")["left_ts"].transform("max")
     return jobs.assign(left_ts=jobs["left_ts"].mask(jobs["outcome"] == "pending", latest_ts))
+
+
+def arm_of(jobs: pd.DataFrame, assigned: pd.DataFrame) -> pd.Series:
+    """`assigned` has `cluster`, `job_id`, `submit_ts` and `arm`. Without it, all jobs have one category."""
+    arms = pd.Series(pd.Categorical.from_codes(np.zeros(len(jobs), np.int8), pd.Index([NEITHER])), jobs.index)
+    if assigned.empty:
+        return arms
+    key, arms = ["cluster", "job_id"], relabel(arms, [NEITHER, None], list(ARMS))
+    late = jobs.loc[jobs["submit_ts"] >= assigned["submit_ts"].min(), key].astype("str")
+    matched = late.join(assigned.drop_duplicates(key, keep="last").set_index(key)["arm"], on=key)["arm"].dropna()
+    arms[matched.index] = matched.to_numpy()
+    return arms

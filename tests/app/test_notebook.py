@@ -9,6 +9,7 @@ import pytest
 
 import jobfate
 from jobfate.core.errors import InputError, JobfateError
+from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.jobs.listing import EXPORT_COLUMNS
 from tests.reference import PATH
 from tests.support import HOUR, document, import_rows, job, run_jobfate, sacct_text
@@ -24,6 +25,7 @@ def files_in(home):
 def test_the_examples_run_and_change_nothing(small_demo, tmp_path):
     home, export = shutil.copytree(small_demo.home, tmp_path / "copy"), tmp_path / "jobs.txt"
     export.write_text(sacct_text([job(1), job(2)]))
+    Centre(home).database.close()  # which takes in what the copy has in a side file
     before, names = files_in(home), {"home": home, "new_home": tmp_path / "new", "sacct_file": export}
 
     exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", PAGE)), names)

@@ -9,9 +9,9 @@ from streamlit.runtime.media_file_manager import MediaFileManager
 
 from jobfate.app import documents
 from jobfate.app.api.routes import routes
-from jobfate.app.auth import sign_in
 from jobfate.app.auth.config import AuthConfig
 from jobfate.app.question import Question
+from jobfate.app.ui import account
 from jobfate.core.access.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.errors import InputError
 from jobfate.core.jobs.filters import JobFilter
@@ -58,7 +58,7 @@ def sent(block):
 def pages_and_downloads(centre, viewer, monkeypatch, **more):
     monkeypatch.setattr("plotly.offline.get_plotlyjs", str)
     downloads, seen, add = [], [], MediaFileManager.add_deferred
-    monkeypatch.setattr(sign_in, "signed_in_viewer", lambda *_: viewer)
+    monkeypatch.setattr(account, "signed_in_viewer", lambda *_: viewer)
     monkeypatch.setattr(
         MediaFileManager, "add_deferred", lambda self, make, *a, **k: downloads.append(make) or add(self, make, *a, **k)
     )
@@ -121,7 +121,7 @@ def test_the_switch_leaves_an_admin_no_name(centre, monkeypatch):
 
 @pytest.mark.parametrize("page", ["models", "agent", "data"])
 def test_a_user_who_types_the_address_of_a_closed_page_does_not_get_it(centre, monkeypatch, page):
-    monkeypatch.setattr(sign_in, "signed_in_viewer", lambda *_: Viewer("zzada", Role.USER))
+    monkeypatch.setattr(account, "signed_in_viewer", lambda *_: Viewer("zzada", Role.USER))
     assert opened(centre, page, instead=["Overview"]).title[0].value == "Overview"
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from jobfate.core.services.centre import Centre
 from jobfate.core.services.demo import open_demo
-from tests.contract import commands, names, pages, results, routes
+from tests.contract import analyses, commands, names, pages, results, routes
 from tests.contract.frozen import DATA, recorded, save, unpacked_home
 from tests.support import SANDBOX, run_jobfate
 
@@ -97,6 +97,11 @@ def _record_results(scratch):
     save("results", {case: results.answers(asked) for case, asked in questions.items()})
 
 
+def _record_analyses(scratch):
+    centre = Centre(unpacked_home(scratch / "home"))
+    save("analyses", results.answers(analyses.of_tables(centre) | analyses.of_rules(centre)))
+
+
 def _record_model(scratch):
     home, job_ids = unpacked_home(scratch / "home"), recorded("job_ids")
     _run(home, "train")
@@ -124,6 +129,7 @@ _PARTS = {
     "interface": _record_interface,
     "answers": _record_answers,
     "results": _record_results,
+    "analyses": _record_analyses,
     "model": _record_model,
 }
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from jobfate.core.services.centre import Centre
-from tests.contract import results
+from tests.contract import analyses, results
 from tests.contract.frozen import assert_kept, recorded
 
 RESULTS = recorded("results")
@@ -28,3 +28,8 @@ def test_results_for_a_filter(centre, viewer, chosen):
 def test_results_for_a_viewer(centre, viewer):
     old = RESULTS[viewer]
     assert_kept(old, results.answers(results.of_viewer(centre, results.VIEWERS[viewer], recorded("job_ids")), old))
+
+
+def test_results_of_the_analyses(centre):
+    old = recorded("analyses")
+    assert_kept(old, results.answers(analyses.of_tables(centre) | analyses.of_rules(centre), old))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from jobfate.app.auth import sign_in
+from jobfate.app.ui import account
 from jobfate.core.access.viewer import OPERATOR, ForbiddenError, Role, Viewer
 from jobfate.core.errors import JobfateError
 from jobfate.core.runtime.centre import Centre
@@ -158,7 +158,7 @@ def test_only_an_admin_has_the_switch_and_it_clears_everything(centre, monkeypat
     cycle(centre, slurm)
     opened(centre, "agent").main.button[0].click().run()
     assert (cycle(centre, slurm).released, slurm.updates[-1]) == (1, "JobId=1 TimeMin=0")
-    monkeypatch.setattr(sign_in, "signed_in_viewer", lambda *_: manager)
+    monkeypatch.setattr(account, "signed_in_viewer", lambda *_: manager)
     assert not opened(centre, "agent").main.button
     with pytest.raises(ForbiddenError):
         safety.resume(centre, manager, "sandbox")

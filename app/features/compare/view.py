@@ -17,9 +17,8 @@ from ....core.services.usage import compare
 from ....core.services.usage.compare import CLASS_MEASURES, GROUP_FIELDS, Compared, Sides
 from ....core.services.whatif import saved
 from ...ui.escaping import markdown
-from ...ui.frame import choice, class_choice, nothing
+from ...ui.frame import choice, class_choice, delete_button, nothing, save_as
 from ...ui.links import plain_chart
-from ...ui.saving import delete_button, save_as
 from ...ui.session import PageContext
 from ...ui.tables import words_table
 from . import text as words

@@ -11,9 +11,8 @@ from ....core.errors import InputError
 from ....core.jobs.classes import class_label
 from ....core.jobs.outcomes import OUTCOME_LABELS, outcome_of
 from ....core.jobs.units import known, say_count, say_share
-from ....core.services.jobs.listing import export, latest
+from ....core.services.jobs.listing import export, latest, user_summary
 from ....core.services.jobs.lookup import Job, find_jobs, is_one_array, job_of
-from ....core.services.jobs.user_summary import user_summary
 from ....core.services.usage.inventory import matches
 from ...ui import drill
 from ...ui.escaping import markdown

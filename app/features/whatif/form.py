@@ -12,7 +12,7 @@ from ....core.services.whatif.saved import CUSTOM, IDEAL, THREE_COLUMNS
 from ....core.simulate.scenario.settings import LIMIT_RULES, MEMORY_RULES, QUANTILES, RANGES, SCOPE_FIELDS, Scenario
 from ....core.simulate.textbook.orders import BACKFILLS, ORDERS
 from ...ui.escaping import markdown
-from ...ui.saving import delete_button, save_as
+from ...ui.frame import delete_button, save_as
 from ...ui.session import PageContext
 
 _BOUND: dict[str, Any] = {"bind": "query-params"}

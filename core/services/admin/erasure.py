@@ -35,7 +35,7 @@ def forget(centre: Centre, viewer: Viewer, digest: str, progress: Progress = no_
             progress(None, f"{say_count(count, 'attempt')} renamed")
         report = {"source": "forgetting a user", "form": "", "warnings": [], "attempts_updated": count}
         stage.publish(
-            report, lambda job_numbers: people.forget(job_numbers, user, digest, now_ts, forgotten.text, forgotten.row)
+            report, lambda writing: people.forget(writing, user, digest, now_ts, forgotten.text, forgotten.row)
         )
     progress(None, "Wiping the old rows")
     database.wipe_deleted()

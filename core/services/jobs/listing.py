@@ -1,6 +1,6 @@
-"""Lists of jobs: those behind a chart, those that someone searches for, and the full export."""
+"""Lists of jobs: those behind a chart, those that someone searches for, the full export, and one user's in sum."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +10,7 @@ import pandas as pd
 from ...access.viewer import Viewer
 from ...analysis.diagnosis.case import Case
 from ...analysis.diagnosis.rules import first_match
+from ...analysis.outcomes.rates import FATE_KEYS, success_rate
 from ...analysis.usage.totals import EPOCH_WEEKDAY
 from ...errors import InputError
 from ...jobs.arrays import Ints, rows_of
@@ -45,6 +46,7 @@ RANGES = {
 }
 
 _ROWS_A_PAGE = 200_000
+JOBS_DIAGNOSED = 200
 
 
 @dataclass(frozen=True)
@@ -154,3 +156,27 @@ def _as_text(page: pd.DataFrame) -> pd.DataFrame:
         text = np.datetime_as_string(page[name].to_numpy("datetime64[s]"), timezone="UTC")
         page[name] = pd.Series(text, page.index, "str").where(page[name].notna())
     return page
+
+
+@dataclass(frozen=True)
+class UserSummary:
+    ended: int
+    success_rate: float
+    causes: list[tuple[str, int]]  # of the latest jobs that did not complete, commonest first
+    limit_share: float  # what the typical job uses of its request
+    memory_share: float
+
+
+@cached_per_viewer
+def user_summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> UserSummary:
+    data = centre.data(viewer)
+    ended = all_of("ran_and_ended", data.visible_sql)
+    cells = data.rollup(chosen, FATE_KEYS, where=ended)
+    latest = data.load(chosen, [], all_of(ended, "NOT completed"), "attempt_id DESC", JOBS_DIAGNOSED)
+    return UserSummary(
+        ended=int(cells["attempts"].sum()),
+        success_rate=success_rate(cells),
+        causes=Counter(causes_of(data, latest.index.to_numpy()[::-1])).most_common(),
+        limit_share=data.median(chosen, "limit_share", ended),
+        memory_share=data.median(chosen, "memory_efficiency", ended),
+    )

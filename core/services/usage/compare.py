@@ -17,9 +17,9 @@ from ...errors import InputError
 from ...jobs.arrays import Floats
 from ...jobs.classes import CLASS_LABELS, Classes, class_label, largest_classes
 from ...jobs.clock import DAY_S, WEEK_S, day_of, day_start_ts, say_day, say_period, utc_offsets_s
+from ...jobs.columns import AGENT, CONTROL
 from ...jobs.filters import JobFilter
 from ...jobs.periods import DEFAULT_WEEKS, Period, union, within
-from ...jobs.trial import AGENT, CONTROL
 from ...runtime.cache import TwoThreads, cached
 from ...runtime.centre import Centre
 from ...store.sql import wall_clock

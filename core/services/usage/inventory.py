@@ -16,7 +16,6 @@ from ...jobs.periods import Period, outside
 from ...runtime.cache import cached, cached_per_viewer
 from ...runtime.centre import Centre
 from ...store import catalog
-from ...store.query import Scope
 from ...store.sql import literal
 from .utilization import utilization
 
@@ -71,7 +70,7 @@ def default_class(centre: Centre, viewer: Viewer, cluster: tuple[str, ...]) -> s
 
 @cached
 def matches(centre: Centre, viewer: Viewer, chosen: JobFilter) -> bool:
-    return centre.data(viewer).count(chosen, scope=Scope.PRESENT) > 0
+    return len(centre.data(viewer).load_present(chosen, [], order="", most=1)) > 0
 
 
 def unknown_names(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[str]:

@@ -25,7 +25,7 @@ from ...simulate.search.formula import learn_formula
 from ...simulate.search.goal import Goal, Judge, Score, SearchData, quantile_column
 from ...simulate.search.workers import judging
 from ...store.files import file_lock
-from ...store.searches import load_search, save_search
+from ...store.models import load_search, save_search
 from . import replays
 from .replays import RECENT_ATTEMPTS, ReplayScope
 

@@ -6,8 +6,8 @@ from jobfate.app.features.jobs.text import recognise, word_array
 from jobfate.core.access.viewer import OPERATOR
 from jobfate.core.analysis.diagnosis.arrays import summarise_array
 from jobfate.core.jobs.filters import JobFilter
+from jobfate.core.services.jobs.listing import user_summary
 from jobfate.core.services.jobs.lookup import find_jobs, is_one_array
-from jobfate.core.services.jobs.user_summary import user_summary
 from tests.support import HOUR, SANDBOX, import_path, import_rows, job, why
 
 DAY = 24 * HOUR
