@@ -140,8 +140,7 @@ def figure(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
     defaults: dict[str, Any] = {"height": height, "margin": {"l": 72, "r": 12, "t": 36, "b": 52}, "legend": legend}
     for name in ("margin", "legend"):
         layout[name] = defaults[name] | layout.get(name, {})
-    # Each part has been validated when it was made.
-    return go.Figure(list(traces), go.Layout(**defaults | layout, hoverlabel_namelength=-1), _validate=False)
+    return go.Figure(list(traces), go.Layout(**defaults | layout, hoverlabel_namelength=-1))
 
 
 def duration_axis(longest_s: float, logarithmic: bool, title: str = "") -> dict[str, Any]:

@@ -4,6 +4,7 @@ import streamlit as st
 
 from ....core.jobs.units import known, say_count, say_duration, say_memory, say_share
 from ....core.predict.explain.explanation import Explanation
+from ....core.runtime.cache import TwoThreads
 from ....core.services.jobs.lookup import Job
 from ....core.services.models.predictions import NoPredictionError, explain_job, similar_jobs
 from ....core.services.models.training import NotTrainedError
@@ -25,7 +26,8 @@ def prediction_view(visit: PageContext, job: Job) -> None:
     if not model_ready(visit):
         return
     try:
-        with st.spinner("Explaining the prediction"):
+        with st.spinner("Explaining the prediction"), TwoThreads() as threads:
+            seeking = threads.begin(similar_jobs, visit.centre, visit.viewer, job)
             explanation = explain_job(visit.centre, visit.viewer, job)
     except NoPredictionError as error:
         nothing(markdown(error))
@@ -43,7 +45,7 @@ def prediction_view(visit: PageContext, job: Job) -> None:
     )
     _shap(visit, explanation)
     _survlime(visit, explanation)
-    if len(similar := similar_jobs(visit.centre, visit.viewer, job)):
+    if len(similar := seeking.result()):
         st.subheader("Similar jobs that had ended by then", anchor=False)
         job_rows(visit, similar, "similar-jobs")
     method(

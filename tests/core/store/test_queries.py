@@ -107,7 +107,7 @@ def test_an_erased_name_is_in_no_stored_total(months):
 
     jobs_by_user(months)
     assert files_naming_him()
-    erasure.forget(months, OPERATOR, digest_of(months, "cyrus"))
+    erasure.forget(months, OPERATOR, digest_of(months.database, "cyrus"))
     assert "cyrus" not in jobs_by_user(months)
     assert not files_naming_him()
 
