@@ -86,6 +86,7 @@ def span_of(host: str) -> Span:
     return Span(match[1] + _DIGIT * len(match[2]) + match[3], int(match[2]), int(match[2]))
 
 
+@lru_cache(maxsize=1 << 16)
 def host_name(family: str, number: int) -> str:
     """The name of one host of a family."""
     width = family.count(_DIGIT)

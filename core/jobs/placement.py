@@ -33,7 +33,7 @@ class Placement:
         new_from = np.maximum(reach.index, reach.cummax().shift(fill_value=-1) + 1)
         keys = np.concatenate([np.empty(0, np.int64), *map(np.arange, new_from, reach.to_numpy() + 1)])
         families = list(family.categories)
-        hosts = [host_name(families[k >> _NUMBER_BITS], k % (1 << _NUMBER_BITS)) for k in keys]
+        hosts = [host_name(families[k >> _NUMBER_BITS], k % (1 << _NUMBER_BITS)) for k in keys.tolist()]
         first_host = np.searchsorted(keys, first_key).astype(np.int32)
         return cls(hosts, offsets, first_host, first_host + (last - first).astype(np.int32))
 

@@ -2,10 +2,18 @@
 
 import re
 import statistics
+import sys
 from itertools import chain
 
-from tests.benchmarks.sides import delete_rollups, options
+from tests.benchmarks.sides import NEW, delete_rollups, options
 from tests.benchmarks.targets import Figure, beside_release, report
+
+_PREPARE = """
+import pathlib, sys
+from jobfate.core.runtime.centre import Centre
+from jobfate.core.services.usage.overview import prepare
+prepare(Centre(pathlib.Path(sys.argv[1])))
+"""
 
 
 def why(side, jobs):
@@ -23,7 +31,10 @@ def totals(side, jobs):
     for command in ("summary", "findings"):
         side.jobfate(home, command, "--since=2026-02-01", "--until=2026-02-03")  # compiles the code
         delete_rollups(home)
-        for state in ("with nothing stored", "asked again"):
+        for state in ("with nothing stored", "as an import leaves it"):
+            if side == NEW and state != "with nothing stored":
+                delete_rollups(home)
+                side.run(sys.executable, "-c", _PREPARE, home)
             cost = side.jobfate(home, command)
             yield Figure(f"{jobs:,} jobs, {command}, {state}", cost.wall_s, times_better=3)
             yield Figure(f"{jobs:,} jobs, {command}, {state}, peak memory", cost.peak_gb, "GB", times_better=3)

@@ -48,6 +48,13 @@ def best_of_two(side, export, rows):
     yield Figure(f"{rows:,} rows, best of two, CPU time", min(cost.cpu_s for cost in costs), times_better=1)
 
 
+def many_jobs(side, export, jobs):
+    """Enough for the import to prepare the totals too."""
+    cost = imported(side, home := export.with_name("home"), export, jobs)[0]
+    shutil.rmtree(home)
+    yield Figure(f"{jobs:,} jobs without steps", cost.wall_s, times_better=1)
+
+
 def against_slurm2sql(scratch, rows, ours):
     if not SLURM2SQL.exists():
         return "Speed against slurm2sql: not measured, since it is not installed", False
@@ -100,6 +107,8 @@ def growth(scratch, rows):
 def measure(scratch, rows):
     export = scratch / "export.txt"
     yield from beside_release(best_of_two, export, write_sacct(export, first_rows(rows)))
+    days = (one_day(day, with_steps=False) for day in range(rows // JOBS_A_DAY))
+    yield from beside_release(many_jobs, export, write_sacct(export, days))
     if not options().short and options().side != "released":
         yield from growth(scratch, rows)
 

@@ -52,15 +52,15 @@ def visits_of(jobs: pd.DataFrame, placement: Placement) -> pd.DataFrame:
     rows, hosts = np.flatnonzero(telling & (jobs["nodes"] <= WIDEST_TELLING_JOB_NODES)), len(placement.hosts)
     owner, first, last = placement.spans_of(jobs.index.to_numpy()[rows])
     span, host = unroll(first, last + 1)
-    row = rows[owner[span]]
     # One number holds user, host, day and whether the job failed, so that one sort puts a day's failures last.
-    pair, day = codes_of(jobs["user"])[row].astype(np.int64) * hosts + host, floats(jobs["end_ts"])[row] // DAY_S
-    key = np.sort((pair << _DAY_BITS | day.astype(np.uint16)) << 1 | among(jobs["outcome"], _NODE_FAULTS)[row])
+    user, day = codes_of(jobs["user"])[rows].astype(np.int64), (floats(jobs["end_ts"])[rows] / DAY_S).astype(np.uint16)
+    of_job = (user * hosts << _DAY_BITS | day) << 1 | among(jobs["outcome"], _NODE_FAULTS)[rows]
+    key = np.sort(of_job[owner][span] + (host.astype(np.int64) << _DAY_BITS + 1))
     pair, failed, ends_day = key >> _DAY_BITS + 1, key & 1, np.diff(key >> 1, append=-1) != 0
-    firsts = np.flatnonzero(np.diff(pair, prepend=-1))
-    counted = {"jobs": np.ones_like(key), "failed": failed, "days": ends_day * 1, "bad_days": ends_day * failed}
-    counts = {name: np.add.reduceat(values, firsts) for name, values in counted.items()}
-    user, host = np.divmod(pair[firsts], max(hosts, 1))
+    lasts = np.flatnonzero(np.diff(pair, append=-1))
+    counted = {"jobs": np.ones(len(key), bool), "failed": failed, "days": ends_day, "bad_days": ends_day & failed}
+    counts = {name: np.diff(values.cumsum()[lasts], prepend=0) for name, values in counted.items()}
+    user, host = np.divmod(pair[lasts], max(hosts, 1))
     return pd.DataFrame(
         {
             "user": pd.Categorical.from_codes(user, jobs["user"].cat.categories),

@@ -1,5 +1,6 @@
 """The jobs of a JSON document one at a time, so that a large one is never held whole."""
 
+import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import chain
@@ -13,6 +14,9 @@ MAX_NESTING = 64
 MAX_VALUE_CHARS = 64 << 20
 
 _CHARS_A_SLICE = 1 << 20
+_NOT_FINITE = re.compile(
+    r'":(?<!\\":) ?(?:NaN|-?Infinity)\b'
+)  # which Slurm's JSON library writes, though JSON has none
 _END_OF_OBJECT, _END_OF_LIST = ("end_map", None), ("end_array", None)
 
 
@@ -48,7 +52,7 @@ class JsonStream:
             if self._entry_chars > MAX_VALUE_CHARS:
                 raise self._invalid(f"it is longer than {MAX_VALUE_CHARS:,} characters")
             self._entry_chars += len(text)
-            for line in text.encode().splitlines(keepends=True):
+            for line in _NOT_FINITE.sub('":null', text).encode().splitlines(keepends=True):
                 parser.send(line)
                 yield events
                 events.clear()

@@ -23,6 +23,7 @@ from ...readers.detect import read
 from ...readers.reading import Batch, Problem, Reading, ReadOptions, no_attempts
 from ...readers.source import Source, open_source
 from ...runtime.centre import Centre, Progress, no_progress
+from ...runtime.tiles import MOST_ATTEMPTS_LOADED
 from ...store import catalog
 from ...store.machine import save_machine
 from ...store.staging import Staging, staging
@@ -84,13 +85,15 @@ def import_file(
         reading = read(source, _with_site_zone(centre, options))
         if reading.holds_whole_jobs and str(path) != "-":
             reading.suggested_cluster = name.partition(".swf")[0]
-        return store_reading(
-            centre,
-            reading,
-            name,
-            options.cluster,
-            lambda text: progress(source.fraction_read, text),
+        report = store_reading(
+            centre, reading, name, options.cluster, lambda text: progress(source.fraction_read, text)
         )
+    if report.attempts_added + report.attempts_updated > MOST_ATTEMPTS_LOADED:
+        from ..usage.overview import prepare
+
+        progress(None, "Preparing the totals")
+        prepare(centre)
+    return report
 
 
 def preview_file(centre: Centre, viewer: Viewer, path: Path, options: ReadOptions) -> Preview:

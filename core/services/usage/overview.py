@@ -1,12 +1,14 @@
 """The headline figures, against the period before, and what needs attention."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
-from ...access.viewer import Viewer
+from ...access.viewer import OPERATOR, Viewer
 from ...analysis.findings import rules
 from ...analysis.findings.rules import Finding
 from ...analysis.outcomes import rates
+from ...errors import JobfateError
 from ...jobs.clock import DAY_S, HOUR_S
 from ...jobs.filters import JobFilter
 from ...jobs.outcomes import LOST, among
@@ -14,7 +16,7 @@ from ...jobs.periods import Period, within
 from ...runtime.cache import TwoThreads, cached
 from ...runtime.centre import Centre
 from ...store.query import Scope
-from . import occupancy, outcomes
+from . import inventory, occupancy, outcomes
 from .utilization import Utilization, utilization
 
 RECENT_S = 30 * DAY_S
@@ -110,3 +112,11 @@ def findings(centre: Centre, viewer: Viewer, chosen: JobFilter) -> list[Finding]
         *rules.overload(whole.utilization.share, whole.utilization.source),
     ]
     return sorted(unranked, key=lambda finding: -finding.weight)
+
+
+def prepare(centre: Centre) -> None:
+    """Store the totals that are usually asked for first, so that nobody waits for a scan of every month."""
+    with suppress(JobfateError):  # whoever asks will be told
+        findings(centre, OPERATOR, JobFilter())
+        for cluster in centre.data(OPERATOR).categories("cluster"):
+            inventory.doubts(centre, OPERATOR, cluster)

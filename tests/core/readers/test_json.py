@@ -116,3 +116,9 @@ def test_text_that_a_database_refuses_is_replaced():
 def test_a_failed_export_is_never_taken_for_no_jobs(text, message):
     with pytest.raises(InputError, match=message):
         read_content(text)
+
+
+def test_numbers_that_are_not_finite_are_missing_and_text_is_left_alone():
+    name = 'x": NaN'
+    read = read_content(document(record(name=name, priority=float("inf"), fair_share=float("nan"))))
+    assert (read.column("name"), list(read.rejected)) == ([name], [])

@@ -15,11 +15,12 @@ from jobfate.core.jobs.domains import DomainRule
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.admin import domains, erasure
+from jobfate.core.services.ingest import importing
 from jobfate.core.services.usage import occupancy, overview
 from jobfate.core.services.whatif import replays
 from jobfate.core.store import parts, query, rollups
 from jobfate.core.store.sql import literal
-from tests.support import EVERYTHING, HOUR, T0, import_rows, job
+from tests.support import EVERYTHING, HOUR, T0, document, import_rows, job
 
 DAY = 24 * HOUR
 
@@ -74,6 +75,14 @@ def test_after_an_import_only_its_month_is_scanned_again(months, scanned):
     scanned.clear()
     assert jobs_by_user(months) == {"ada": 4, "bo": 3, "cyrus": 3}
     assert scanned == {"2026-03"}
+
+
+def test_a_large_import_leaves_the_summary_nothing_to_scan(centre, monkeypatch, scanned):
+    monkeypatch.setattr(importing, "MOST_ATTEMPTS_LOADED", 3)
+    import_rows(centre, [job(n + 1, submit=n * 20 * DAY) for n in range(5)])
+    scanned.clear()
+    assert document("summary", "--home", centre.home)["jobs"] == 5
+    assert not scanned
 
 
 def test_a_corrected_job_leaves_the_totals_of_its_old_month(months):
