@@ -73,9 +73,9 @@ def _placed(jobs: pd.DataFrame) -> pd.DataFrame:
         its_jobs = jobs[jobs["start_ts"].notna() & (jobs["partition"] == number)]
         times_ts = floats(its_jobs["start_ts"]), floats(its_jobs["end_ts"])
         offsets, first, last = (a.tolist() for a in pack(*times_ts, its_jobs["slots"].to_numpy(), partition.slots))
-        node_list.loc[its_jobs.index] = [
-            _node_list(number, tuple(first[a:b]), tuple(last[a:b])) for a, b in pairwise(offsets)
-        ]
+        node_list.loc[its_jobs.index] = np.array(
+            [_node_list(number, tuple(first[a:b]), tuple(last[a:b])) for a, b in pairwise(offsets)], object
+        )
     return jobs.assign(node_list=node_list)
 
 

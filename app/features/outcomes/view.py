@@ -38,7 +38,7 @@ def over_time(visit: PageContext) -> None:
     if len(months) > 1:
         low, high = (
             f"{say_share(months[ts])} in {datetime.fromtimestamp(ts, visit.zone):%B %Y}"
-            for ts in months.index[[months.argmin(), months.argmax()]]
+            for ts in (months.index[int(months.argmin())], months.index[int(months.argmax())])
         )
         verb = "is steady" if months.max() - months.min() <= _STEADY_WITHIN else "varies"
         answer(
@@ -77,7 +77,7 @@ def by_class(visit: PageContext) -> None:
     if len(shown := rates(tally[:ROWS_CHARTED])) > 1:
         best, worst = (
             f"{markdown(class_label(field, v))} ({say_share(shown[v])})"
-            for v in shown.index[[shown.argmax(), shown.argmin()]]
+            for v in map(str, (shown.idxmax(), shown.idxmin()))
         )
         answer(f"Of those charted, {best} succeeds most often, and {worst} least.")
     total = {"jobs": "Jobs", "elapsed": "Hours", "cpu": "CPU hours"}[weight]

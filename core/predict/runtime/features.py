@@ -131,7 +131,7 @@ def features_of(jobs: pd.DataFrame, asking: Ints, given: Mapping[str, Columns] |
     for topic in HISTORY_GROUPS:
         columns |= given[topic] if given and topic in given else history_features(jobs, asking, topic)
     block = np.nan_to_num(np.array(list(columns.values()), np.float32), copy=False, nan=MISSING)
-    block[np.ix_([name.startswith("domain.") for name in columns], (asked["domain"] == UNCERTAIN).to_numpy())] = MISSING
+    block[np.ix_(np.strings.startswith(list(columns), "domain."), (asked["domain"] == UNCERTAIN).to_numpy())] = MISSING
     return pd.DataFrame(block.T, asked.index, list(columns), copy=False)
 
 

@@ -67,7 +67,7 @@ def _predicted(centre: Centre, viewer: Viewer, request: Request, risk: float) ->
     jobs = appended(latest[latest["user"] != like["user"]], users.assign(job_id="")).sort_index()
     stated = Bounds(*partition_bounds(centre, like["cluster"], request.partition or like["partition"]))
     with serving(centre) as served:
-        advised = advise_with_waits(served.latest, jobs, int(jobs.index.searchsorted(like.name)), real, stated, risk)
+        advised = advise_with_waits(served.latest, jobs, int(np.argmax(jobs.index == like.name)), real, stated, risk)
     last = next(rows_of(data.rows(np.array([like.name]), ["job_id", "job_key", "name", "limit_s"])))
     return replace(advised, request=replace(advised.request, name=request.name, account=request.account)), last
 

@@ -20,7 +20,7 @@ from jobfate.core.services.usage import occupancy, overview
 from jobfate.core.services.whatif import replays
 from jobfate.core.store import parts, query, rollups
 from jobfate.core.store.sql import literal
-from tests.support import EVERYTHING, HOUR, T0, document, import_rows, job
+from tests.support import EVERYTHING, HOUR, T0, document, import_rows, import_text, job
 
 DAY = 24 * HOUR
 
@@ -79,6 +79,7 @@ def test_after_an_import_only_its_month_is_scanned_again(months, scanned):
 
 def test_a_large_import_leaves_the_summary_nothing_to_scan(centre, monkeypatch, scanned):
     monkeypatch.setattr(importing, "MOST_ATTEMPTS_LOADED", 3)
+    import_text(centre, "PARTITION|CPUS|NODELIST\nbatch|8|cn01\n", cluster="alpha")
     import_rows(centre, [job(n + 1, submit=n * 20 * DAY) for n in range(5)])
     scanned.clear()
     assert document("summary", "--home", centre.home)["jobs"] == 5
