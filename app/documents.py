@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from .question import Question
 
 
+Number = int | float | None  # a whole number is written as one
+
+
 def plain(value: object) -> Any:
     """The value in JSON's own types, with None for a number that is not finite."""
     if isinstance(value, Document):
@@ -62,13 +65,13 @@ class Part(Document):
 class Summary(Document):
     jobs: int
     attempts: int
-    success_rate: float | None
+    success_rate: Number
     outcomes: dict[str, int]
-    cpu_hours: float | None
-    lost_cpu_hours: float | None
-    median_wait_s: float | None
-    utilization: float | None
-    capacity_cpus: float | None
+    cpu_hours: Number
+    lost_cpu_hours: Number
+    median_wait_s: Number
+    utilization: Number
+    capacity_cpus: Number
     capacity_source: str
     warnings: list[str]
 
@@ -150,10 +153,10 @@ class Advice(Document):
     mem: str | None
     options: dict[str, str]
     sentence: str | None
-    limit_s: float | None
-    timeout_probability: float | None
-    wait_as_asked_s: float | None
-    wait_as_advised_s: float | None
+    limit_s: Number
+    timeout_probability: Number
+    wait_as_asked_s: Number
+    wait_as_advised_s: Number
     notes: list[str]
 
     @classmethod
@@ -217,7 +220,7 @@ class Side(Document):
     label: str
     jobs: int
     outcomes: dict[str, int]
-    median_wait_s: float | None
+    median_wait_s: Number
 
 
 class Comparison(Document):

@@ -2,20 +2,24 @@
 
 import getpass
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
-from datetime import date
+from dataclasses import asdict, fields, replace
+from datetime import date, datetime
+from functools import wraps
+from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError, validate_call
 
 from ..core.access.viewer import OPERATOR
 from ..core.advise.script import request_in
 from ..core.errors import InputError
 from ..core.jobs.filters import CLASS_FIELDS, JobFilter
+from ..core.jobs.outcomes import OUTCOMES
 from ..core.jobs.periods import DEFAULT_WEEKS
 from ..core.readers.reading import ReadOptions
 from ..core.runtime.centre import Centre
@@ -34,8 +38,25 @@ from .features.overview.text import worded_findings
 from .question import Question
 
 Names = str | int | Iterable[str | int] | None
-Moment = str | date | None
+Moment = str | datetime | date | None
 _FILTERS = ("since", "until", *CLASS_FIELDS)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _checked(method: _Method) -> _Method:
+    """Arguments are converted to their types, or refused by name."""
+    validating, names = validate_call(method), list(signature(method).parameters)
+
+    @wraps(method)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return validating(*args, **kwargs)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = names[at] if isinstance(at := fault["loc"][0], int) and at < len(names) else at
+            raise InputError(f"{name} cannot be {fault['input']!r:.80}. {fault['msg']}.") from None
+
+    return cast("_Method", checked)
 
 
 class Home:
@@ -59,7 +80,8 @@ class Home:
             table = pd.concat(listing.table(self._centre, OPERATOR, listing.JobSearch(question.chosen)))
         times = {name: table[name].dt.tz_convert(self._centre.zone()) for name in listing.MOMENTS}
         texts = {name: table[name].astype("str") for name in table.select_dtypes("category").columns}
-        return table.assign(**times, **texts).reset_index(drop=True)
+        numbers = {name: table[name].astype(float) for name in table.select_dtypes("float32").columns}
+        return table.assign(**times, **texts, **numbers).reset_index(drop=True)
 
     def summary(self, **filters: Any) -> documents.Summary:
         """Success rate, outcomes, CPU hours and utilization."""
@@ -84,6 +106,7 @@ class Home:
         with self._asking(filters) as question:
             return documents.Verdict.of(question, str(job))
 
+    @_checked
     def advise(
         self,
         script: str | Path | None = None,
@@ -99,6 +122,8 @@ class Home:
             self._require_model()
             if script is None:
                 return documents.Advice.of(question, one_job(*question.asking, str(job))[0], risk)
+        if isinstance(script, Path) and not script.is_file():
+            raise InputError(f"There is no file {script}. Check its name.")
         text, name = (script.read_text(errors="replace"), script.name) if isinstance(script, Path) else (script, None)
         given = {field: getattr(question.chosen, field) for field in filters}
         if "#SBATCH" not in text and "\n" not in text:
@@ -106,21 +131,29 @@ class Home:
         if given.keys() - {"user", "cluster", "account", "partition", "qos"} or {*map(len, given.values())} - {1}:
             raise InputError("A script takes one user, cluster, account, partition and qos, and no other filter.")
         request = replace(request_in(text, getpass.getuser(), name), **{field: given[field][0] for field in given})
+        if "user" not in given:
+            warnings.warn(f"The script is taken to be {request.user}'s. For someone else's, add user=.", stacklevel=4)
         return documents.Advice.of(question, request, risk)
 
+    @_checked
     def simulate(self, scenario: str | None = None, *, calibrate: bool = True, **options: Any) -> documents.Simulation:
         """Replay the workload. The options are filters, and the settings in which to depart from a named scenario."""
         centre, names = self._centre, [field.name for field in fields(Scenario)]
         changes = {
             name: _names(v) or () if name.startswith("for_") else v for name, v in options.items() if name in names
         }
-        with self._asking({name: options[name] for name in options if name not in names}, names) as question:
+        with self._asking(
+            {name: options[name] for name in options if name not in names}, ["calibrate", *names]
+        ) as question:
             start = saved.scenario_named(centre, OPERATOR, scenario) if scenario else replays.baseline_of(centre)
-            settings = replace(start, **changes)  # type: ignore[arg-type]
+            settings = TypeAdapter(Scenario).validate_python(asdict(start) | changes)
+            for name, rule in settings.needs_of([name for name in changes if changes[name]]).items():
+                raise InputError(f"{name} has no effect here. Add limits={rule!r}.")
             if settings.needs_predictions:
                 self._require_model()
             return documents.Simulation.of(question, simulation.simulate(*question.asking, settings, calibrate))
 
+    @_checked
     def compare(
         self,
         change: Moment = None,
@@ -129,24 +162,39 @@ class Home:
         before: tuple[Moment, Moment] | None = None,
         after: tuple[Moment, Moment] | None = None,
         groups: str | None = None,
-        first: Names = None,
-        second: Names = None,
+        first: Any = None,
+        second: Any = None,
         **filters: Any,
     ) -> documents.Comparison:
         """Compare the weeks around a change, or two periods, or the `first` and `second` values of a field."""
-        one, other = (ends if isinstance(ends, str | None) else "..".join(map(str, ends)) for ends in (before, after))
+        one, other = (ends and "..".join(map(str, ends)) for ends in (before, after))
         with self._asking(filters) as question:
             members = _names(first), _names(second)
             sides = chosen_sides(question, str(change) if change else None, weeks, (one, other), groups, members)
             return documents.Comparison.of(compare.compare(self._centre, OPERATOR, sides))
 
+    @_checked
     def import_file(
-        self, path: str | PathLike[str], cluster: str | None = None, timezone: str | None = None
+        self,
+        path: Path,
+        cluster: str | None = None,
+        timezone: str | None = None,
+        columns: tuple[str, ...] = (),
+        map: dict[str, str] | None = None,  # noqa: A002
+        date_order: Literal["dmy", "mdy"] | None = None,
+        slurm_version: str | None = None,
     ) -> ImportReport:
         """Import a file, whole or not at all. The home must have been opened with `read_only=False`."""
-        return import_file(self._centre, OPERATOR, Path(path), ReadOptions(cluster=cluster, timezone=timezone))
+        options = ReadOptions(cluster=cluster, timezone=timezone, columns=columns, mapping=map or {})
+        return import_file(
+            self._centre, OPERATOR, path, replace(options, date_order=date_order, slurm_version=slurm_version)
+        )
 
     def _require_model(self) -> None:
+        if self._centre.read_only and not training.trained(self._centre):
+            raise training.NotTrainedError(
+                f"There is no model yet. Run jobfate train --home {self._centre.home}, or open it with read_only=False."
+            )
         if not self._centre.read_only and training.is_needed(self._centre):
             training.train(self._centre, OPERATOR, if_needed=True)
 
@@ -157,6 +205,8 @@ class Home:
             raise InputError(f"There is no option {min(unknown)!r}. Choose from {', '.join([*_FILTERS, *others])}.")
         since, until = (str(filters[name]) if filters.get(name) else None for name in ("since", "until"))
         names = {field: _names(filters.get(field)) for field in CLASS_FIELDS}
+        if unknown := set(names["outcome"] or ()) - set(OUTCOMES):
+            raise InputError(f"There is no outcome {min(unknown)!r}. Choose from {', '.join(OUTCOMES)}.")
         question = Question(self._centre, OPERATOR, JobFilter.as_typed(self._centre.zone(), since, until, **names))
         with self._centre.one_version():
             for warning in inventory.unknown_names(*question.asking):

@@ -16,7 +16,7 @@ from ..access.viewer import OPERATOR, Viewer
 from ..analysis.usage.coverage import coverage_from
 from ..jobs.arrays import Bools, Ints, floats, quantiles, weighted_median
 from ..jobs.classes import Classes, largest_classes
-from ..jobs.columns import ARMS, JOB, NEITHER, STORED, TABLE_COLUMNS, TEXT_KINDS, Kind
+from ..jobs.columns import ARMS, JOB, NEITHER, TABLE_COLUMNS, TEXT_KINDS, Kind
 from ..jobs.domains import DomainRule, domain_names
 from ..jobs.filters import CLASS_FIELDS, JobFilter
 from ..jobs.hostlist import natural_key
@@ -24,7 +24,7 @@ from ..jobs.machine import Machine
 from ..jobs.outcomes import OUTCOMES
 from ..jobs.periods import Period
 from ..jobs.placement import Placement
-from ..store import catalog
+from ..store import catalog, schema
 from ..store.attempts import ids_numbered, steps_of, with_odd_steps
 from ..store.database import Database
 from ..store.machine import load_machine
@@ -166,12 +166,13 @@ class Dataset:
         ids: range | None = None,
     ) -> pd.DataFrame:
         """The attempts that the viewer may see, as the database has them: numbers are doubles, and text is `str`."""
-        names = list(columns or STORED)
+        names = list(columns or schema.attempts.c.keys())
         selection = replace(self._selection(chosen, Scope.COUNTED, all_of(where, self.visible_sql)), ids=ids)
         table = self._queries.select(selection, [f"recorded_{name}" for name in names], order, most)
         types = {
             name: "str" if JOB[name].kind in TEXT_KINDS else "float64" for name in names if JOB[name].kind != Kind.ID
         }
+        types |= {"is_last": "int64"} if "is_last" in types else {}
         return self._masked(table.rename_columns(names).to_pandas().astype(types).assign(is_visible=True))
 
     def numbered(self, chosen: JobFilter, number: int) -> pd.DataFrame:

@@ -117,8 +117,10 @@ def _read_sqlite(path: Path) -> sqlite3.Connection:
     if not path.is_file():
         raise InputError(f"{path.parent} holds no jobfate data. Check the path, or import some jobs first.")
     # A reader needs SQLite's side files. Where they cannot be made and no writer has them open, the file is at rest.
-    is_at_rest = not os.access(path.parent, os.W_OK) and not path.with_name(f"{path.name}-wal").exists()
-    connection = sqlite3.connect(f"{path.as_uri()}?immutable={int(is_at_rest)}", _SQLITE_WAIT_S, uri=True)
+    # Mode ro leaves a writer's side files alone. Mode rw removes those that it had to make, when it closes.
+    has_side_files = path.with_name(f"{path.name}-wal").exists()
+    mode = "mode=ro" if has_side_files else "mode=rw" if os.access(path.parent, os.W_OK) else "immutable=1"
+    connection = sqlite3.connect(f"{path.as_uri()}?{mode}", _SQLITE_WAIT_S, uri=True)
     connection.execute("PRAGMA query_only = ON")
     return connection
 

@@ -3,13 +3,14 @@
 import io
 import re
 import shutil
+from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import jobfate
 from jobfate.core.errors import InputError, JobfateError
-from jobfate.core.runtime.centre import Centre
 from jobfate.core.services.jobs.listing import EXPORT_COLUMNS
 from tests.reference import PATH
 from tests.support import HOUR, document, import_rows, job, run_jobfate, sacct_text
@@ -25,7 +26,6 @@ def files_in(home):
 def test_the_examples_run_and_change_nothing(small_demo, tmp_path):
     home, export = shutil.copytree(small_demo.home, tmp_path / "copy"), tmp_path / "jobs.txt"
     export.write_text(sacct_text([job(1), job(2)]))
-    Centre(home).database.close()  # which takes in what the copy has in a side file
     before, names = files_in(home), {"home": home, "new_home": tmp_path / "new", "sacct_file": export}
 
     exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", PAGE)), names)
@@ -110,3 +110,25 @@ def test_no_filter_is_ignored(centre):
         assert home.jobs(user="nobody").empty
     with pytest.raises(InputError, match="does not match the filters"):
         home.why(1, outcome="timeout")
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda home: home.jobs(outcome="FAILED"), "no outcome 'FAILED'. Choose from completed"),
+        (lambda home: home.simulate(cap_h=4), "cap_h has no effect here. Add limits='capped'"),
+        (lambda home: home.simulate(limits="capped", cap_h="4h"), "cap_h cannot be '4h'"),
+        (lambda home: home.advise(2000), "script cannot be 2000"),
+        (lambda home: home.advise(Path("missing.sh")), "no file missing.sh"),
+        (lambda home: home.advise(job=1, risk="5%"), "risk cannot be '5%'"),
+        (lambda home: home.compare(before=date(2026, 1, 1)), "before cannot be"),
+        (lambda home: home.import_file(["jobs.txt"]), "path cannot be"),
+    ],
+)
+def test_a_mistake_is_named(small_demo, call, words):
+    with pytest.raises(InputError, match=words):
+        call(jobfate.open(small_demo.home))
+
+
+def test_the_command_says_when_an_option_has_no_effect(small_demo):
+    assert "Add --limits capped" in run_jobfate("simulate", "--cap-hours=4", "--home", small_demo.home).stderr

@@ -82,7 +82,10 @@ def simulate(
         "load": load,
     }
     start = saved.scenario_named(centre, viewer, scenario) if scenario else replays.baseline_of(centre)
-    settings = replace(start, **{name: v for name, v in given.items() if v is not None and v is not False})
+    given = {name: value for name, value in given.items() if value is not None and value is not False}
+    settings = replace(start, **given)
+    for rule in dict.fromkeys(settings.needs_of(given).values()):
+        note(f"An option for {rule} limits has no effect here. Add --limits {rule}.")
     result = replayed(question, settings, calibrate=not no_calibrate)
     if save:
         saved.save_scenario(centre, viewer, save, settings)
@@ -105,10 +108,9 @@ def simulate(
 
 
 def replayed(question: Question, scenario: "Scenario", calibrate: bool = True) -> "WhatIf":
-
-    note_unknown_names(question)
     from ....core.services.whatif import simulation
 
+    note_unknown_names(question)
     if scenario.needs_predictions:
         ensure_model(question.centre)
     return simulation.simulate(*question.asking, scenario, calibrate)

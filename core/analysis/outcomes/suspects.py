@@ -77,7 +77,7 @@ def suspects_among(visits: list[pd.DataFrame]) -> pd.DataFrame:
     failures = [_Visits(*(column[part.failed > 0] for column in part)) for part in parts]
 
     def by_node(some: list[_Visits], weight: Callable[[_Visits], ArrayLike]) -> Floats:
-        return np.array([np.bincount(part.node, weight(part), len(nodes)) for part in some], float).sum(axis=0)
+        return np.asarray(sum(np.bincount(part.node, weight(part), len(nodes)) for part in some), float)
 
     days = np.sum([np.bincount(part.user, part.days, len(users)) for part in parts], axis=0)
     rate = np.sum([np.bincount(part.user, part.bad_days, len(users)) for part in failures], axis=0) / np.fmax(days, 1)

@@ -19,6 +19,14 @@ LIMIT_RULES = {
 MEMORY_RULES = {"requested": "As requested", "used": "As used (the ideal)", "predicted": "Predicted"}
 QUANTILES = (0.5, 0.9, 0.95)
 SCOPE_FIELDS = ("domain", "partition", "account")
+_RULE_OF = {
+    "factor": "scaled",
+    "cap_h": "capped",
+    "grace_min": "grace",
+    "raise_above": "raised",
+    "raise_factor": "raised",
+    **dict.fromkeys(("hard", "stepwise", "quantile"), "predicted"),
+}
 RANGES = {
     "factor": (0.01, 100.0),
     "cap_h": (0.01, 10_000.0),
@@ -81,6 +89,11 @@ class Scenario:
                 raise InputError(f"{name} must be from {least:g} to {most:g}, not {value:g}.")
         if self.hard and self.stepwise:
             raise InputError("A hard limit kills, so it cannot be extended step by step. Choose one of the two.")
+
+    def needs_of(self, names: Collection[str]) -> dict[str, str]:
+        """Of these settings, each that has no effect here, with the `limits` that it needs."""
+        in_use = {self.limits, "raised" if self.raise_timeouts else ""}
+        return {name: rule for name, rule in _RULE_OF.items() if name in names and rule not in in_use}
 
     @property
     def policy(self) -> Policy:
