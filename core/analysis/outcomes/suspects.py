@@ -4,15 +4,13 @@ A user's day on a node counts once, so that one burst cannot accuse it. The expe
 each user's own rate; the excess is tested as a Poisson count, with Bonferroni's correction for the number of nodes.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import pdtrc
 
-from ...jobs.arrays import Floats, Ints, codes_of, floats
+from ...jobs.arrays import codes_of, floats
 from ...jobs.clock import DAY_S
 from ...jobs.outcomes import ENDED, among
 from ...jobs.placement import Placement, unroll
@@ -25,25 +23,6 @@ _FEWEST_USERS = 3
 _LEAST_EXCESS = 2
 _FALSE_ALARM_CHANCE = 0.01
 _DAY_BITS = 16
-
-
-class _Visits(NamedTuple):
-    """The columns of `visits_of`, with the same code for a user or a node in every period."""
-
-    user: Ints
-    node: Ints
-    jobs: Ints
-    failed: Ints
-    days: Ints
-    bad_days: Ints
-
-    @classmethod
-    def of(cls, visits: pd.DataFrame, users: pd.Index, nodes: pd.Index) -> "_Visits":
-        codes = [
-            codes_of(column if column.cat.categories.equals(names) else column.cat.set_categories(names))
-            for column, names in ((visits["user"], users), (visits["node"], nodes))
-        ]
-        return cls(*codes, *(visits[name].to_numpy() for name in cls._fields[2:]))
 
 
 def visits_of(jobs: pd.DataFrame, placement: Placement) -> pd.DataFrame:
@@ -72,28 +51,30 @@ def visits_of(jobs: pd.DataFrame, placement: Placement) -> pd.DataFrame:
 
 def suspects_among(visits: list[pd.DataFrame]) -> pd.DataFrame:
     """The suspect nodes, worst first, from the visits of periods that have no day in common."""
-    users, nodes = (pd.Index(_names_in(visits, field)) for field in ("user", "node"))
-    parts = [_Visits.of(part, users, nodes) for part in visits]
-    failures = [_Visits(*(column[part.failed > 0] for column in part)) for part in parts]
+    failures = [part.take(np.flatnonzero(part["failed"])) for part in visits]
+    rate = (_summed(failures, "user", "bad_days") / _summed(visits, "user", "days")).fillna(0)
 
-    def by_node(some: list[_Visits], weight: Callable[[_Visits], ArrayLike]) -> Floats:
-        return np.asarray(sum(np.bincount(part.node, weight(part), len(nodes)) for part in some), float)
+    def by_chance(part: pd.DataFrame) -> pd.DataFrame:
+        rates = floats(rate.reindex(part["user"].cat.categories))
+        return part.assign(bad_days=rates.take(codes_of(part["user"])) * part["days"].to_numpy())
 
-    days = np.sum([np.bincount(part.user, part.days, len(users)) for part in parts], axis=0)
-    rate = np.sum([np.bincount(part.user, part.bad_days, len(users)) for part in failures], axis=0) / np.fmax(days, 1)
-    expected, observed = by_node(parts, lambda v: v.days * rate[v.user]), by_node(failures, lambda v: v.bad_days)
-    jobs, failed = by_node(parts, lambda v: v.jobs).astype(int), by_node(failures, lambda v: v.failed).astype(int)
-    excess = observed / np.where(expected > 0, expected, np.nan)
-    chance = pdtrc(np.maximum(observed - 1, 0), expected) * np.count_nonzero(jobs)
-    is_odd = (excess >= _LEAST_EXCESS) & (chance < _FALSE_ALARM_CHANCE)
-    pairs = np.concatenate([(v.node.astype(np.int64) * len(users) + v.user)[is_odd[v.node]] for v in failures])
-    users_hit = np.bincount(np.unique(pairs) // max(len(users), 1), minlength=len(nodes))
-    table = pd.DataFrame(
-        {"node": nodes, "jobs": jobs, "failed": failed, "users_hit": users_hit, "times_expected": excess}
-    )
-    suspects = table.take(np.flatnonzero(is_odd & (users_hit >= _FEWEST_USERS)))
-    return suspects.sort_values("times_expected", ascending=False, ignore_index=True)
+    expected, observed = _summed(map(by_chance, visits), "node", "bad_days"), _summed(failures, "node", "bad_days")
+    counts = {"jobs": _summed(visits, "node", "jobs"), "failed": _summed(failures, "node", "failed")}
+    table = pd.DataFrame(counts).astype(int).assign(users_hit=0, times_expected=observed / expected.where(expected > 0))
+    chance = pdtrc(np.maximum(observed - 1, 0), expected) * np.count_nonzero(table["jobs"])
+    table = table.take(np.flatnonzero((table["times_expected"] >= _LEAST_EXCESS) & (chance < _FALSE_ALARM_CHANCE)))
+    if len(table):
+        hit = pd.concat(part[part["node"].isin(table.index)] for part in failures)
+        table = table.assign(users_hit=hit.groupby("node")["user"].nunique())
+    table = table[table["users_hit"] >= _FEWEST_USERS].reset_index(names="node")
+    return table.sort_values("times_expected", ascending=False, ignore_index=True)
 
 
-def _names_in(visits: list[pd.DataFrame], field: str) -> pd.Series:
-    return pd.concat([part[field].cat.categories.to_series() for part in visits], ignore_index=True).drop_duplicates()
+def _summed(parts: Iterable[pd.DataFrame], field: str, column: str) -> pd.Series:
+    """A column's sum for each user or node. Each part numbers those in its own way, so they are joined by name."""
+    sums, names = [], []
+    for part in parts:
+        names.append(part[field].cat.categories)
+        sums.append(np.bincount(codes_of(part[field]), part[column].to_numpy(), len(names[-1])))
+    codes, distinct = pd.factorize(names[0].append(names[1:]))
+    return pd.Series(np.bincount(codes, np.concatenate(sums), len(distinct)), distinct, float)

@@ -118,5 +118,6 @@ def prepare(centre: Centre) -> None:
     """Store the totals that are usually asked for first, so that nobody waits for a scan of every month."""
     with suppress(JobfateError):  # whoever asks will be told
         findings(centre, OPERATOR, JobFilter())
+        inventory.coverage(centre, OPERATOR)
         for cluster in centre.data(OPERATOR).categories("cluster"):
             inventory.doubts(centre, OPERATOR, cluster)
