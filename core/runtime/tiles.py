@@ -18,18 +18,22 @@ from ..jobs.periods import Period, within
 from .cache import TwoThreads
 from .dataset import EVERY_JOB, Dataset
 
-SLICE_S = 16 * DAY_S
 MOST_ATTEMPTS_LOADED = 500_000
+
+_SLICES_S = (16 * DAY_S, 32 * DAY_S, 64 * DAY_S)
 
 
 def slices_of(data: Dataset, chosen: JobFilter) -> list[Period]:
     """The slices that the filter's period touches. There are none for a short period, or for few attempts."""
-    periods = [period for period in within([data.whole_span], chosen.window) if period.length_s > 2 * SLICE_S]
+    periods = [period for period in within([data.whole_span], chosen.window) if period.length_s > 2 * _SLICES_S[0]]
     is_large = data.attempts > MOST_ATTEMPTS_LOADED and data.attempts_at_most(chosen) > MOST_ATTEMPTS_LOADED / 5
     if not (periods and is_large) or data.count(chosen.during(EVERY_JOB.window)) <= MOST_ATTEMPTS_LOADED:
         return []
-    starts_ts = np.arange(periods[0].start_ts // SLICE_S * SLICE_S, periods[0].end_ts, SLICE_S, dtype=float)
-    return [Period(start_ts, start_ts + SLICE_S) for start_ts in starts_ts.tolist()]
+    # Each slice costs a query and a file, so a centre with fewer jobs a day has longer ones.
+    enough_s = data.whole_span.length_s * MOST_ATTEMPTS_LOADED / 4 / data.attempts
+    slice_s = next((length_s for length_s in _SLICES_S if length_s >= enough_s), _SLICES_S[-1])
+    starts_ts = np.arange(periods[0].start_ts // slice_s * slice_s, periods[0].end_ts, slice_s, dtype=float)
+    return [Period(start_ts, start_ts + slice_s) for start_ts in starts_ts.tolist()]
 
 
 def by_slice(
@@ -71,7 +75,7 @@ def tiled(
     tile_s = int(min(step_s, DAY_S))
 
     def means(part: JobFilter) -> pd.DataFrame:
-        stays, grid = stays_of(part), Grid(part.since_ts, tile_s, SLICE_S // tile_s)
+        stays, grid = stays_of(part), Grid(part.since_ts, tile_s, int(part.window.length_s) // tile_s)
         classes = np.arange(stays.row.max(initial=0) + 1)
         amounts = grid.mean_by_class(stays, classes, len(classes))
         code, tile = np.nonzero(amounts)

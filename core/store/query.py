@@ -113,7 +113,7 @@ class JobQueries:
         self.latest_ts: defaultdict[str, float] = defaultdict(lambda: -math.inf)  # of each cluster's records
         for part in manifest.parts:
             self.latest_ts[part.cluster] = max(self.latest_ts[part.cluster], part.times["left_ts"].last_ts)
-        is_large = sum(part.rows for part in manifest.parts) >= _THREADS_FROM_ROWS
+        is_large = _rows_in(manifest.parts) >= _THREADS_FROM_ROWS
         self._threads = min(os.cpu_count() or 1, _MOST_THREADS) if is_large else 1
         self.parts = [self._with_waiting(part) if part.month == OPEN else part for part in manifest.parts]
 
@@ -161,16 +161,7 @@ class JobQueries:
         `coarser` replaces keys only in that sum, so that stored days can serve any kind of week.
         """
         columns, parts = totals_sql(by, sums), self.parts_of(selection)
-        months = defaultdict(list)
-        for part in parts:
-            months[part.cluster, part.month, self._period_of(selection, part)].append(part)
-        # The totals of a month that the dates cut are seldom asked for again, so only very large ones are stored.
-        large = {
-            key: month
-            for key, month in months.items()
-            if sum(part.rows for part in month) >= FEWEST_ROWS_TO_STORE * (1 if key[-1] == _ALWAYS else 10)
-        }
-        small = [part for key, month in months.items() if key not in large for part in month]
+        large, small = self._grouped(selection, parts)
 
         @cache
         def query_for(period: Period | None) -> str:
@@ -178,8 +169,8 @@ class JobQueries:
 
         def summed() -> pa.Table:
             tables = [
-                self.stored(month, query_for(period), partial(self._run, month, query_for(period)))
-                for (*_, period), month in large.items()
+                self.stored(group, query_for(period), partial(self._run, group, query_for(period)))
+                for period, group in large
             ]
             if small or not tables:
                 tables.append(self._run(small, query_for(None)))
@@ -190,6 +181,28 @@ class JobQueries:
             )
 
         return self.stored(parts, f"{query_for(None)} {coarser}", summed)
+
+    def _grouped(self, selection: Selection, parts: list[Part]) -> tuple[list[tuple[Period, list[Part]]], list[Part]]:
+        """The groups of parts whose totals are stored, each with its period, and the parts that are always scanned.
+
+        A query costs as much as scanning tens of thousands of rows. So all but very large months are grouped by
+        quarter, and are not stored if the dates cut them, since those totals are seldom asked for again.
+        """
+        months, small = defaultdict(list), []
+        groups: defaultdict[tuple[Period, str, str], list[Part]] = defaultdict(list)
+        for part in parts:
+            months[part.cluster, part.month, self._period_of(selection, part)].append(part)
+        for (cluster, month, period), members in months.items():
+            if _rows_in(members) >= 10 * FEWEST_ROWS_TO_STORE:
+                groups[period, cluster, month] += members
+            elif period == _ALWAYS and month != OPEN:
+                groups[period, cluster, f"{month[:-3]} quarter {(int(month[-2:]) + 2) // 3}"] += members
+            else:
+                small += members
+        small += [part for members in groups.values() if _rows_in(members) < FEWEST_ROWS_TO_STORE for part in members]
+        return [
+            (key[0], members) for key, members in groups.items() if _rows_in(members) >= FEWEST_ROWS_TO_STORE
+        ], small
 
     def distribution(
         self,
@@ -222,7 +235,7 @@ class JobQueries:
 
     def stored(self, parts: list[Part], question: str, compute: Callable[[], pa.Table]) -> pa.Table:
         """An answer that depends only on these parts, and on the domains and arms if the question names them."""
-        if sum(part.rows for part in parts) < FEWEST_ROWS_TO_STORE:
+        if _rows_in(parts) < FEWEST_ROWS_TO_STORE:
             return compute()
         facts = (
             duckdb.__version__,
@@ -348,6 +361,10 @@ def measured_sql(columns: str, where: str, period: Period, has_dates: bool, defi
     measures = definitions_needed(f"{columns} {where}", ends | MEASURES | dict(defining))
     added = "".join(f", {definition} AS {name}" for name, definition in measures.items())
     return f"SELECT {columns} FROM (SELECT *{added} FROM jobs) WHERE {where}"
+
+
+def _rows_in(parts: list[Part]) -> int:
+    return sum(part.rows for part in parts)
 
 
 def _listed(columns: Sequence[str]) -> str:

@@ -23,7 +23,7 @@ from ...jobs.placement import Placement
 from ...runtime.cache import cached
 from ...runtime.centre import Centre
 from ...runtime.dataset import Dataset
-from ...runtime.tiles import SLICE_S, by_slice, grid_over, slices_of, tiled
+from ...runtime.tiles import by_slice, grid_over, slices_of, tiled
 from ...store.measures import on_nodes
 from ...store.query import Scope
 from .utilization import capacity, load_held
@@ -139,7 +139,7 @@ def _picture(
     if slices := slices_of(data, chosen):
         share_shown = (region.stop_row - region.first_row) / plan.rows
         if plan.illustrative or data.count(chosen, scope=Scope.PRESENT) * share_shown > 2 * picture.MOST_BOXES:
-            return _tiled_raster(data, chosen, classes, plan, region, slices[0].start_ts), None
+            return _tiled_raster(data, chosen, classes, plan, region, slices[0]), None
         where = on_nodes(map(span_of, plan.placement.hosts[region.first_row : region.stop_row]))
     jobs, plan = _on_plan(data, chosen, classes, plan, where)
     codes, boxes = classes.codes_in(jobs), picture.boxes(jobs, plan, region)
@@ -158,10 +158,10 @@ def _on_plan(
 
 
 def _tiled_raster(
-    data: Dataset, chosen: JobFilter, classes: Classes, plan: FloorPlan, region: Region, first_ts: float
+    data: Dataset, chosen: JobFilter, classes: Classes, plan: FloorPlan, region: Region, first: Period
 ) -> Ints:
     """Each slice is drawn up to twice as wide as needed, and the picture takes the nearest columns."""
-    width_px = 2 ** max(math.ceil(math.log2(WIDTH_PX * SLICE_S / region.window.length_s)), 0)
+    width_px = 2 ** max(math.ceil(math.log2(WIDTH_PX * first.length_s / region.window.length_s)), 0)
 
     def drawn(part: JobFilter) -> pd.DataFrame:
         jobs, holding = _on_plan(data, part, classes, plan)
@@ -173,4 +173,4 @@ def _tiled_raster(
     tiles = by_slice(data, chosen, ("picture", layout, width_px, data.class_sql(classes)), drawn, cut=False)
     pixels = np.hstack([tile["pixel"].to_numpy().reshape(-1, width_px) for tile in tiles])
     moments_ts = region.window.start_ts + (np.arange(WIDTH_PX) + 0.5) * region.window.length_s / WIDTH_PX
-    return pixels[:, ((moments_ts - first_ts) * width_px / SLICE_S).astype(int)]
+    return pixels[:, ((moments_ts - first.start_ts) * width_px / first.length_s).astype(int)]

@@ -27,7 +27,7 @@ DAY = 24 * HOUR
 
 @pytest.fixture(autouse=True)
 def _every_month_is_large(monkeypatch):
-    monkeypatch.setattr(query, "FEWEST_ROWS_TO_STORE", 1)
+    monkeypatch.setattr(query, "FEWEST_ROWS_TO_STORE", 0)
 
 
 @pytest.fixture
@@ -84,6 +84,13 @@ def test_a_large_import_leaves_the_summary_nothing_to_scan(centre, monkeypatch, 
     scanned.clear()
     assert document("summary", "--home", centre.home)["jobs"] == 5
     assert not scanned
+
+
+def test_small_months_are_stored_by_quarter_and_still_give_any_period(months, monkeypatch):
+    monkeypatch.setattr(query, "FEWEST_ROWS_TO_STORE", 2)
+    import_rows(months, [job(10, submit=100 * DAY), job(11, submit=101 * DAY, State="PENDING", Start="", End="")])
+    for days, jobs in ((200, 11), (90, 9), (45, 6), (34, 4), (200, 11)):
+        assert Centre(months.home).data(OPERATOR).count(JobFilter(until_ts=T0 + days * DAY)) == jobs
 
 
 def test_a_corrected_job_leaves_the_totals_of_its_old_month(months):
