@@ -16,7 +16,7 @@ from ..access.viewer import OPERATOR, Viewer
 from ..analysis.usage.coverage import coverage_from
 from ..jobs.arrays import Bools, Ints, floats, quantiles, weighted_median
 from ..jobs.classes import Classes, largest_classes
-from ..jobs.columns import ARMS, JOB, NEITHER, TABLE_COLUMNS, TEXT_KINDS, Kind
+from ..jobs.columns import ARMS, JOB, NEITHER, STORED, TABLE_COLUMNS, TEXT_KINDS, Kind
 from ..jobs.domains import DomainRule, domain_names
 from ..jobs.filters import CLASS_FIELDS, JobFilter
 from ..jobs.hostlist import natural_key
@@ -24,12 +24,13 @@ from ..jobs.machine import Machine
 from ..jobs.outcomes import OUTCOMES
 from ..jobs.periods import Period
 from ..jobs.placement import Placement
+from ..jobs.schema import UNASSIGNED
 from ..store import catalog, schema
-from ..store.attempts import ids_numbered, steps_of, with_odd_steps
+from ..store.attempts import attempts_with_ids, ids_numbered, steps_of, with_odd_steps
 from ..store.database import Database
 from ..store.machine import load_machine
 from ..store.parts import placement_of
-from ..store.query import JobQueries, Scope, Selection
+from ..store.query import JobQueries, Scope, Selection, run
 from ..store.sql import all_of, code_of, literal, one_of
 
 EVERY_JOB = JobFilter()
@@ -58,9 +59,15 @@ class SharedFacts:
             case "arm":
                 names = list(ARMS) if len(self.queries.arms()) else [NEITHER]
             case _:
-                seen = self.queries.rollup(Selection(EVERY_JOB, where=where), [field], [])[field]
+                is_named = field in NAMED_FIELDS  # all viewers share one rollup of those
+                cells = self._people if is_named else self.queries.rollup(Selection(EVERY_JOB), [field], [])
+                seen = run(f'SELECT DISTINCT "{field}" FROM cells WHERE {where}', cells=cells)[field]
                 names = sorted(seen.to_pylist(), key=lambda name: (natural_key(name), name))
         return pd.Index(names, dtype="str")
+
+    @cached_property
+    def _people(self) -> pa.Table:
+        return self.queries.rollup(Selection(EVERY_JOB), NAMED_FIELDS, [])
 
     @cached_property
     def machine(self) -> Machine:
@@ -98,7 +105,7 @@ class Dataset:
 
     def __init__(self, jobs_version: int, facts: SharedFacts, viewer: Viewer = OPERATOR, secret: str = "") -> None:
         self.jobs_version, self._facts, self._queries = jobs_version, facts, facts.queries
-        self.visible_sql = visible_sql(viewer)
+        self._viewer, self.visible_sql = viewer, visible_sql(viewer)
         self._privacy = None if viewer.sees_real_names else Privacy(viewer, secret, facts.names_where)
 
     def seen_by(self, viewer: Viewer, secret: str) -> "Dataset":
@@ -155,6 +162,15 @@ class Dataset:
         """The attempts with these ids, in the same order."""
         table = self._queries.rows(ids, self._needed(columns or TABLE_COLUMNS), {"is_visible": self.visible_sql})
         return self._shown(table).loc[np.asarray(ids, np.int64)]
+
+    def stored_rows(self, ids: Ints) -> pd.DataFrame:
+        """Likewise with every stored column. For a few scattered attempts, the database's index beats a scan."""
+        if len(ids) > _FEW_ATTEMPTS:
+            return self.rows(ids, list(STORED))
+        with self._facts.database.connect() as connection:
+            attempts = attempts_with_ids(connection, ids).set_index("attempt_id", drop=False).rename_axis(None).loc[ids]
+        attempts = attempts.fillna(dict.fromkeys(NAMED_FIELDS, UNASSIGNED))
+        return self._masked(attempts.assign(is_visible=self._viewer.may_see(attempts)))
 
     def records(
         self,

@@ -72,6 +72,10 @@ def ids_numbered(connection: sa.Connection, number: int) -> list[int]:
     return list(connection.scalars(sa.union(*(sa.select(attempts.c.attempt_id).where(c) for c in conditions))))
 
 
+def attempts_with_ids(connection: sa.Connection, attempt_ids: Ints) -> pd.DataFrame:
+    return _fetch(connection, attempts, [attempts.c.attempt_id.in_(chunk) for chunk in chunks_of(attempt_ids)], None)
+
+
 def steps_of(connection: sa.Connection, attempt_ids: Ints, own_import: int | None = None) -> pd.DataFrame:
     """The steps of these attempts."""
     conditions = [steps.c.attempt_id.in_(chunk) for chunk in chunks_of(attempt_ids)]

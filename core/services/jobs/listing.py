@@ -15,7 +15,7 @@ from ...analysis.usage.totals import EPOCH_WEEKDAY
 from ...errors import InputError
 from ...jobs.arrays import Ints, rows_of
 from ...jobs.clock import HOUR_S
-from ...jobs.columns import JOB, STORED, TABLE_COLUMNS
+from ...jobs.columns import JOB, TABLE_COLUMNS
 from ...jobs.filters import JobFilter
 from ...jobs.hostlist import span_of
 from ...runtime.cache import cached_per_viewer
@@ -133,7 +133,7 @@ def page_after(centre: Centre, viewer: Viewer, search: JobSearch, after: int, mo
 
 def causes_of(data: Dataset, ids: Ints) -> pd.Series:
     """The cause that `why` gives for each of these attempts, which the viewer must be able to see."""
-    attempts, steps = data.rows(ids, list(STORED)), defaultdict(list)
+    attempts, steps = data.stored_rows(ids), defaultdict(list)
     for step in rows_of(data.steps(attempts)):
         steps[step.attempt_id].append(step)
     causes = [first_match(Case([row], steps[row.attempt_id])).cause for row in rows_of(attempts)]
@@ -170,13 +170,13 @@ class UserSummary:
 @cached_per_viewer
 def user_summary(centre: Centre, viewer: Viewer, chosen: JobFilter) -> UserSummary:
     data = centre.data(viewer)
-    ended = all_of("ran_and_ended", data.visible_sql)
-    cells = data.rollup(chosen, FATE_KEYS, where=ended)
-    latest = data.load(chosen, [], all_of(ended, "NOT completed"), "attempt_id DESC", JOBS_DIAGNOSED)
+    columns = [*FATE_KEYS, "limit_share", "memory_efficiency"]
+    ended = data.load(chosen, columns, all_of("ran_and_ended", data.visible_sql))
+    latest = ended.index[ended["outcome"] != "completed"][-JOBS_DIAGNOSED:]
     return UserSummary(
-        ended=int(cells["attempts"].sum()),
-        success_rate=success_rate(cells),
-        causes=Counter(causes_of(data, latest.index.to_numpy()[::-1])).most_common(),
-        limit_share=data.median(chosen, "limit_share", ended),
-        memory_share=data.median(chosen, "memory_efficiency", ended),
+        ended=len(ended),
+        success_rate=success_rate(ended),
+        causes=Counter(causes_of(data, latest.to_numpy())).most_common(),
+        limit_share=ended["limit_share"].median(),
+        memory_share=ended["memory_efficiency"].median(),
     )
