@@ -1,7 +1,7 @@
 """Writes tests/data/contract. Run it with the released source on the path, never with the code under test:
 
-    git worktree add /tmp/released 528c26b
-    PYTHONPATH=/tmp/released/.dev python -m tests.contract.record [PART...]
+    git worktree add ../released 528c26b
+    PYTHONPATH=../released/.dev python -m tests.contract.record [PART...]
 
 The fixed home and the backup are only made if they are missing, since all answers depend on them.
 """
