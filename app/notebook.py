@@ -19,7 +19,7 @@ from ..core.access.viewer import OPERATOR
 from ..core.advise.script import request_in
 from ..core.errors import InputError
 from ..core.jobs.filters import CLASS_FIELDS, JobFilter
-from ..core.jobs.outcomes import OUTCOMES
+from ..core.jobs.outcomes import check_outcomes
 from ..core.jobs.periods import DEFAULT_WEEKS
 from ..core.readers.reading import ReadOptions
 from ..core.runtime.centre import Centre
@@ -205,8 +205,7 @@ class Home:
             raise InputError(f"There is no option {min(unknown)!r}. Choose from {', '.join([*_FILTERS, *others])}.")
         since, until = (str(filters[name]) if filters.get(name) else None for name in ("since", "until"))
         names = {field: _names(filters.get(field)) for field in CLASS_FIELDS}
-        if unknown := set(names["outcome"] or ()) - set(OUTCOMES):
-            raise InputError(f"There is no outcome {min(unknown)!r}. Choose from {', '.join(OUTCOMES)}.")
+        check_outcomes(names["outcome"])
         question = Question(self._centre, OPERATOR, JobFilter.as_typed(self._centre.zone(), since, until, **names))
         with self._centre.one_version():
             for warning in inventory.unknown_names(*question.asking):

@@ -129,5 +129,4 @@ def _warm_up(centre: Centre) -> None:
         time.sleep(_FIRST_PAGE_S)
         if centre.is_demo:
             keep_trained(centre)
-    for module in ("sksurv.nonparametric", "shap"):
-        import_module(module)
+    import_module("shap")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
 from .arrays import Bools, Floats, codes_of, relabel
 from .clock import MINUTE_S
 
@@ -59,6 +60,12 @@ OUTCOME_OF_STATE = {
     "UNKNOWN": "unknown",
 }
 UNFINISHED_STATES = [s for s, o in OUTCOME_OF_STATE.items() if o in {"running", "pending"}]
+
+
+def check_outcomes(names: list[str] | None) -> None:
+    """Refuse a name that is no outcome, since a filter with it would only give an empty answer."""
+    if unknown := set(names or ()) - set(OUTCOMES):
+        raise InputError(f"There is no outcome {min(unknown)!r}. Choose from {', '.join(OUTCOMES)}.")
 
 
 def outcome_of(state: pd.Series) -> pd.Series:

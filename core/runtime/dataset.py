@@ -37,6 +37,7 @@ EVERY_JOB = JobFilter()
 
 _LEAD_IN_SHARE = 0.04
 _FEW_ATTEMPTS = 200
+_MOST_LOOKED_UP = 200
 _IDS_A_BLOCK = 10_000
 
 
@@ -165,7 +166,7 @@ class Dataset:
 
     def stored_rows(self, ids: Ints) -> pd.DataFrame:
         """Likewise with every stored column. For a few scattered attempts, the database's index beats a scan."""
-        if len(ids) > _FEW_ATTEMPTS:
+        if len(ids) > _MOST_LOOKED_UP:
             return self.rows(ids, list(STORED))
         with self._facts.database.connect() as connection:
             attempts = attempts_with_ids(connection, ids).set_index("attempt_id", drop=False).rename_axis(None).loc[ids]
@@ -243,7 +244,7 @@ class Dataset:
         return sum(part.rows for part in self._queries.parts_of(Selection(chosen, Scope.PRESENT)))
 
     def stored(self, chosen: JobFilter, question: object, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-        """A result without names that depends only on `question` and the chosen attempts. It is kept like a rollup."""
+        """A result that depends only on `question` and the chosen attempts. It is stored, and never masked."""
         selection = self._selection(chosen, Scope.PRESENT)
         filtered = [field for field in CLASS_FIELDS if getattr(chosen, field)]
         table = self._queries.stored(

@@ -15,6 +15,7 @@ from .schema import attempts, imports, steps
 
 VALUES_A_QUERY = 10_000
 _IDS_A_PAGE = 50_000
+_HAS_OWN_ID = sa.text("raw_id != job_number")  # written out, so that the partial index on it is used
 
 
 def _current(table: sa.Table, own_import: int | None) -> sa.ColumnElement[bool]:
@@ -55,20 +56,19 @@ def _fetch(
 def attempts_numbered(connection: sa.Connection, numbers: Floats, own_import: int | None = None) -> pd.DataFrame:
     """The attempts, on any cluster, whose job number or raw id is one of these."""
     columns = attempts.c
-    has_own_id = sa.text("raw_id != job_number")
     # Most numbers of a new export are above all stored ones, and need no look-up.
     top_number = connection.scalar(sa.select(sa.func.max(columns.job_number))) or 0
-    top_raw_id = connection.scalar(sa.select(sa.func.max(columns.raw_id)).where(has_own_id)) or 0
+    top_raw_id = connection.scalar(sa.select(sa.func.max(columns.raw_id)).where(_HAS_OWN_ID)) or 0
     conditions: list[sa.ColumnElement[bool]] = [
         *(columns.job_number.in_(chunk) for chunk in chunks_of(numbers[numbers <= top_number])),
-        *(columns.raw_id.in_(chunk) & has_own_id for chunk in chunks_of(numbers[numbers <= top_raw_id])),
+        *(columns.raw_id.in_(chunk) & _HAS_OWN_ID for chunk in chunks_of(numbers[numbers <= top_raw_id])),
     ]
     return _fetch(connection, attempts, conditions, own_import)
 
 
 def ids_numbered(connection: sa.Connection, number: int) -> list[int]:
     """The ids of the attempts whose job number or raw id is this one."""
-    conditions = attempts.c.job_number == number, (attempts.c.raw_id == number) & sa.text("raw_id != job_number")
+    conditions = attempts.c.job_number == number, (attempts.c.raw_id == number) & _HAS_OWN_ID
     return list(connection.scalars(sa.union(*(sa.select(attempts.c.attempt_id).where(c) for c in conditions))))
 
 

@@ -13,8 +13,6 @@ from ..jobs.outcomes import ENDED
 from ..jobs.steps import EFFICIENCY_STEPS
 from .sql import any_of, literal, one_of
 
-_RESOURCES = ("cpus", "gpus", "billing")
-
 MEASURES = {
     # Outcomes. `ran_and_ended` and `filled_limit` follow jobs.outcomes.
     "has_ended": one_of("outcome", ENDED),
@@ -37,8 +35,8 @@ MEASURES = {
     "inside_s": "least(greatest(released_ts, since_ts), until_ts) - least(greatest(start_ts, since_ts), until_ts)",
     "used_inside_s": "coalesce(if(has_dates, used_s * (inside_s / nullif(held_s, 0)), used_s), 0)::DOUBLE",
     "duty": "CASE WHEN held_s > 0 AND used_s > 0 THEN least(used_s / held_s, 1) END",
-    **{f"{name}_used_s": f"used_inside_s * {name}" for name in _RESOURCES},
-    **{f"{name}_held_s": f"{name} * duty * inside_s" for name in _RESOURCES},
+    **{f"{name}_used_s": f"used_inside_s * {name}" for name in ("cpus", "gpus", "billing")},
+    **{f"{name}_held_s": f"{name} * duty * inside_s" for name in ("cpus", "gpus")},
     "has_run": "held_s > 0",
     # The middle of a quarter of an hour. Every zone's hours and days begin on one.
     **{f"{name}_quarter_ts": f"(floor({name}_ts / 900) + 0.5) * 900" for name in ("submit", "arrived")},

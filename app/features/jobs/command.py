@@ -31,11 +31,10 @@ def jobs(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every attempt as CSV.")] = False,
 ) -> None:
     """List the latest attempts."""
-    from ....core.jobs.outcomes import OUTCOME_LABELS
+    from ....core.jobs.outcomes import OUTCOME_LABELS, check_outcomes
     from ....core.services.jobs.listing import JobSearch, export, latest
 
-    if unknown := set(outcome or ()) - set(OUTCOME_LABELS):
-        raise InputError(f"There is no outcome {min(unknown)!r}. Choose from {', '.join(OUTCOME_LABELS)}.")
+    check_outcomes(outcome)
     note_unknown_names(question)
     centre, viewer = question.centre, question.viewer
     search = JobSearch(question.chosen.narrowed("outcome", tuple(outcome or ())))

@@ -11,7 +11,7 @@ import pandas as pd
 from ...access.viewer import OPERATOR
 from ...errors import InputError
 from ...jobs.arrays import Ints
-from ...jobs.clock import DAY_S
+from ...jobs.clock import WEEK_S
 from ...jobs.filters import JobFilter
 from ...jobs.periods import Period
 from ...predict.runtime.features import (
@@ -34,7 +34,6 @@ from ...store.sql import all_of, in_range, one_of
 TRAINABLE = all_of("started", "submit_ts + end_ts + used_s IS NOT NULL", one_of("outcome", TRAINABLE_OUTCOMES))
 
 _BATCH_JOBS = 400_000
-_WEEK_S = 7 * DAY_S
 # The groups that span users. Each of the others lies within one user's jobs.
 _SHARED = {topic: group.columns for topic, group in HISTORY_GROUPS.items() if "user" not in group.columns}
 
@@ -63,7 +62,7 @@ def job_sample(centre: Centre, job: pd.DataFrame) -> Sample:
 
 def _weekly_counts(data: Dataset, columns: tuple[str, ...]) -> pd.DataFrame:
     """How many jobs entered the history in each week, which begins at `week_ts`."""
-    week = {"week_ts": f"floor(end_ts / {_WEEK_S}) * {_WEEK_S}"}
+    week = {"week_ts": f"floor(end_ts / {WEEK_S}) * {WEEK_S}"}
     return data.rollup(EVERY_JOB, [*columns, "week_ts"], where=TRAINABLE, defining=week).sort_values("week_ts")
 
 
@@ -74,9 +73,9 @@ def _shared_features_of(centre: Centre, job: pd.DataFrame, topic: str) -> Column
     for column, value in job[list(_SHARED[topic])].iloc[0].items():
         weeks = weeks[weeks[column].isna() if pd.isna(value) else weeks[column] == value]
         conditions.append(f"{column} IS NULL" if pd.isna(value) else one_of(str(column), [value]))
-    weeks = weeks[weeks["week_ts"] + _WEEK_S <= submit_ts]
+    weeks = weeks[weeks["week_ts"] + WEEK_S <= submit_ts]
     older = weeks[weeks["attempts"].sum() - weeks["attempts"].cumsum() >= DEEPEST_HISTORY]
-    since_ts = weeks["week_ts"].iloc[len(older)] if len(weeks) else submit_ts - _WEEK_S
+    since_ts = weeks["week_ts"].iloc[len(older)] if len(weeks) else submit_ts - WEEK_S
     period = JobFilter(since_ts=since_ts, until_ts=submit_ts)
     history = data.load(period, [*TARGET_COLUMNS, *_SHARED[topic]], all_of(*conditions), scope=Scope.ENDED)
     jobs = pd.concat([history, job[history.columns].assign(started=False)])
