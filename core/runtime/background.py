@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from ..errors import JobfateError
 from .centre import Centre, Progress
+from .helper import from_helper
 from .priority import lower_thread_priority
 
 _Answer = TypeVar("_Answer")
@@ -44,6 +45,7 @@ class Underway(Generic[_Answer]):
 
 
 _underway: dict[Hashable, Underway[Any]] = {}
+_one_renewal = threading.Lock()
 
 
 def begin(centre: Centre, question: Hashable, work: Callable[[Progress], _Answer]) -> Underway[_Answer]:
@@ -78,9 +80,19 @@ def renewed(
 ) -> _Answer:
     """A model that is `current`, once for each version of the data.
 
-    Fitting takes many seconds. So on a server that a centre shares, a model that is `outgrown` serves meanwhile.
+    Fitting takes many seconds. So on a server that a centre shares, a model that is `outgrown` serves while a helper
+    process stores the next one.
     """
+
+    def store() -> list[None]:
+        current()
+        return []
+
+    def store_in_turn() -> list[None]:
+        with _one_renewal:
+            return list(from_helper(store))
+
     if centre.is_shared and (earlier := outgrown()) is not None:
-        begin(centre, question, lambda _: centre.remember(question, current))
+        begin(centre, question, lambda _: centre.remember((renewed, question), store_in_turn))
         return earlier
     return centre.remember(question, current)

@@ -1,11 +1,14 @@
 """Answers are worked out once for each version of the data, and shared by the viewers who may see them."""
 
+import math
 import threading
+from bisect import bisect
+from collections import ChainMap
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import is_dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import cachetools
@@ -19,32 +22,45 @@ from ..jobs.filters import JobFilter
 if TYPE_CHECKING:
     from .centre import Centre
 
-_BUDGET_BYTES = 200 << 20
-_MOST_ANSWERS, _MOST_LARGE_ANSWERS = 1200, 8
+# By the size that their answers stay below. On a single shelf, a few replays would push out hundreds of small answers.
+_SHELF_BYTES = {50 << 10: 40 << 20, 2 << 20: 80 << 20, math.inf: 140 << 20}
+_MOST_ON_A_SHELF, _FEWEST_ON_A_SHELF = 4000, 6
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
+
+
+class _Shelves(ChainMap[Hashable, Any]):
+    def __init__(self) -> None:
+        super().__init__(*(cachetools.LRUCache(room, partial(_cost_bytes, room)) for room in _SHELF_BYTES.values()))
+
+    def __setitem__(self, question: Hashable, answer: Any) -> None:
+        self.maps[bisect(list(_SHELF_BYTES), _bytes_in(answer))][question] = answer
 
 
 class Cache:
     """Whoever asks a question that is being answered waits for that answer."""
 
     def __init__(self) -> None:
-        recent: cachetools.LRUCache[Hashable, Any] = cachetools.LRUCache(_BUDGET_BYTES, _cost_bytes)
-        once = cachetools.cached(recent, lambda question, _: question, condition=threading.Condition())
+        once = cachetools.cached(_Shelves(), lambda question, _: question, condition=threading.Condition())
         self._answer = once(lambda _, work_out: work_out())
 
     def get(self, question: Hashable, work_out: Callable[[], _Answer]) -> _Answer:
         return cast("_Answer", self._answer(question, work_out))
 
+    def put(self, question: Hashable, answer: object) -> None:
+        self.get(question, lambda: answer)
 
-def _cost_bytes(answer: object) -> int:
+
+def _cost_bytes(room_bytes: int, answer: object) -> int:
     """Even the largest answer is kept, since a page asks for it again at each click."""
-    return min(max(_bytes_in(answer), _BUDGET_BYTES // _MOST_ANSWERS), _BUDGET_BYTES // _MOST_LARGE_ANSWERS)
+    return min(max(_bytes_in(answer), room_bytes // _MOST_ON_A_SHELF), room_bytes // _FEWEST_ON_A_SHELF)
 
 
 def _bytes_in(answer: object) -> int:
     """Roughly, and only what arrays and tables hold."""
-    if isinstance(answer, np.ndarray | pd.DataFrame | pd.Series):
+    if isinstance(answer, np.ndarray):
+        return answer.nbytes
+    if isinstance(answer, pd.DataFrame | pd.Series):
         return int(answer.size) * 6
     if is_dataclass(answer):
         answer = tuple(vars(answer).values())

@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from ..access.viewer import Viewer
-from ..errors import InputError
+from ..errors import InputError, JobfateError
 from ..jobs.clock import zone_named
 from ..settings import load_settings
 from ..store import catalog
@@ -53,7 +53,11 @@ class Centre:
         self.is_shared = False  # served to a whole centre
         self._refreshing = threading.Lock()
         self._latest: DataVersion | None = None
-        self.handover = Handover(self._current, self._prepare)
+        self.handover = Handover(self._current, self._work_out)
+
+    def __reduce__(self) -> tuple[type["Centre"], tuple[Path, bool]]:
+        """Another process opens the home for itself."""
+        return Centre, (self.home, self.read_only)
 
     def zone(self) -> ZoneInfo:
         """The zone that times are shown in: the setting, else the one that all clusters share."""
@@ -71,7 +75,7 @@ class Centre:
     def remember(self, question: Hashable, answer: Callable[[], _Answer], can_repeat: bool = False) -> _Answer:
         """An answer, computed once for each version of the data.
 
-        If it `can_repeat`, `answer` holds no data, so it may be called ahead of time for the next version.
+        If it `can_repeat`, `answer` holds no data, so a helper process may call it ahead of time for the next version.
         """
         current = self._current()
         if not (can_repeat and self.is_shared) or _is_part_of_an_answer.get():
@@ -83,9 +87,11 @@ class Centre:
         finally:
             _is_part_of_an_answer.reset(token)
 
-    def _prepare(self, version: DataVersion, question: Hashable, answer: Callable[[], object]) -> None:
-        with self._on(version):
-            self.remember(question, answer, can_repeat=True)
+    def _work_out(self, state: Hashable, answers: list[Callable[[], object]]) -> Iterator[tuple[int, object]]:
+        with self.one_version():
+            for number, answer in enumerate(answers if self._current().state == state else []):
+                with suppress(JobfateError):  # whoever asks will be told
+                    yield number, answer()
 
     @contextmanager
     def one_version(self, may_lag: bool = False) -> Iterator[None]:
@@ -93,11 +99,7 @@ class Centre:
 
         What `may_lag` is given the data from before a large import, as long as the `handover` lasts.
         """
-        with self._on(self.handover.version_to_show() if may_lag and self.is_shared else self._current()):
-            yield
-
-    @contextmanager
-    def _on(self, version: DataVersion) -> Iterator[None]:
+        version = self.handover.version_to_show() if may_lag and self.is_shared else self._current()
         token = _pinned.set((self, version))
         try:
             yield

@@ -5,21 +5,21 @@ Otherwise every visitor would set off a scan of every month at once, and for min
 
 import threading
 import time
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 
 from cachetools import LRUCache
 
-from ..errors import JobfateError
 from .cache import Cache
 from .dataset import Dataset
-from .priority import lower_thread_priority
+from .helper import from_helper
 
 FEWEST_NEW_ATTEMPTS = 50_000  # fewer, as from a sync, show at once
 LONGEST_HANDOVER_S = 300
 
-_MOST_QUESTIONS = 600
+_MOST_QUESTIONS = 1500
 
 
 class Questions:
@@ -32,6 +32,10 @@ class Questions:
     def note(self, question: Hashable, answer: Callable[[], object]) -> None:
         with self._lock:
             self._answers[question] = self._answers.get(question, (0, answer))[0] + 1, answer
+
+    def __contains__(self, question: Hashable) -> bool:
+        with self._lock:
+            return question in self._answers
 
     def most_asked_first(self) -> list[tuple[Hashable, Callable[[], object]]]:
         with self._lock:
@@ -51,17 +55,18 @@ class DataVersion:
     asked: Questions = field(default_factory=Questions)
 
 
-Prepare = Callable[[DataVersion, Hashable, Callable[[], object]], object]
+# For the version in that state, the number and the result of each answer that can be given.
+WorkOut = Callable[[Hashable, list[Callable[[], object]]], Iterator[tuple[int, object]]]
 
 
 class Handover:
     """Chooses the version that pages show. Any change other than the import itself shows at once, and ends the wait."""
 
-    def __init__(self, latest: Callable[[], DataVersion], prepare: Prepare) -> None:
-        self._latest, self._prepare, self._lock = latest, prepare, threading.Lock()
+    def __init__(self, latest: Callable[[], DataVersion], work_out: WorkOut) -> None:
+        self._latest, self._work_out, self._lock = latest, work_out, threading.Lock()
         self._shown: DataVersion | None = None
         self._coming: DataVersion | None = None
-        self._deadline_s = 0.0  # pages check it, since a busy server may starve the thread
+        self._deadline_s = 0.0  # pages check it, since a busy server may starve the helper
 
     @property
     def is_under_way(self) -> bool:
@@ -75,25 +80,33 @@ class Handover:
             if self._shown and latest is self._coming and time.monotonic() < self._deadline_s:
                 return self._shown
             if self._shown and not self._coming and _is_large_import(self._shown, latest):
-                threading.Thread(target=self._hand_over, args=(self._shown, latest), daemon=True).start()
                 self._coming, self._deadline_s = latest, time.monotonic() + LONGEST_HANDOVER_S
+                threading.Thread(target=self._hand_over, args=(self._shown, latest), daemon=True).start()
                 return self._shown
             self._shown, self._coming = latest, None
             return latest
 
     def _hand_over(self, shown: DataVersion, coming: DataVersion) -> None:
         try:
-            lower_thread_priority()
-            for question, answer in shown.asked.most_asked_first():
-                with self._lock:
-                    if self._coming is not coming:
-                        break
-                with suppress(JobfateError):  # whoever asks will be told
-                    self._prepare(coming, question, answer)
+            for _ in range(2):  # the second time for what was first asked meanwhile
+                self._answer_ahead(shown.asked, coming)
         finally:
             with self._lock:
                 if self._coming is coming:
                     self._shown, self._coming = coming, None
+
+    def _answer_ahead(self, questions: Questions, coming: DataVersion) -> None:
+        asked = [
+            (question, answer) for question, answer in questions.most_asked_first() if question not in coming.asked
+        ]
+        if not asked or self._coming is not coming:
+            return
+        with closing(from_helper(partial(self._work_out, coming.state, [answer for _, answer in asked]))) as results:
+            for number, result in results:
+                if self._coming is not coming:
+                    break
+                coming.answers.put(asked[number][0], result)
+                coming.asked.note(*asked[number])
 
 
 def _is_large_import(shown: DataVersion, latest: DataVersion) -> bool:

@@ -3,9 +3,9 @@
 import os
 import sys
 
-_NICENESS = 10
+NICENESS = 10
 
 
 def lower_thread_priority() -> None:
     if sys.platform == "linux":  # elsewhere it would slow the whole process
-        os.nice(_NICENESS)
+        os.nice(NICENESS)

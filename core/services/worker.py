@@ -12,6 +12,7 @@ from ..errors import JobfateError
 from ..jobs.units import say_count
 from ..readers.reading import ReadOptions
 from ..runtime.centre import Centre, Progress
+from ..runtime.priority import NICENESS
 from ..runtime.tasks import say_cut_short
 from ..store import tasks
 from .admin.erasure import forget
@@ -19,8 +20,6 @@ from .ingest.importing import import_file
 from .models.evaluation import compare, evaluate_ahead
 from .models.training import retrain_if_due, train
 from .whatif import search
-
-_NICENESS = 10
 
 
 def _import(centre: Centre, arguments: dict[str, Any], progress: Progress) -> str:
@@ -79,5 +78,5 @@ def run_task(centre: Centre, task_id: int) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(_NICENESS)
+    os.nice(NICENESS)
     run_task(Centre(Path(sys.argv[1])), int(sys.argv[2]))

@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from urllib.parse import urlencode
 
 import httpx
 import pandas as pd
+import psutil
 from streamlit.proto.Alert_pb2 import Alert
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
@@ -128,6 +130,15 @@ def _summary(clicks):
     )
 
 
+def _peak_with_helpers_gb(server, done):
+    """Of the server and the processes that it starts together, looked at every second."""
+    process, peak_bytes = psutil.Process(server.pid), 0
+    while not done.wait(1):
+        with suppress(psutil.NoSuchProcess):
+            peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in [process, *process.children()]))
+    return peak_bytes / 1e9
+
+
 def measure(folder, every_s):
     centre, servers = Centre(shutil.copytree(trained_large_centre(1_000_000).home, folder / "home")), []
     job_ids = jobs_in(centre).groupby("user")["job_id"].agg(list)
@@ -138,13 +149,13 @@ def measure(folder, every_s):
     settings = {"JOBFATE_AUTH": "proxy", "JOBFATE_PROXY_SECRET": SECRET, "JOBFATE_MANAGERS": json.dumps(managers)}
     with (
         served(centre.home, env=os.environ | settings, started=servers.append) as origin,
-        ThreadPoolExecutor(VISITORS) as pool,
+        ThreadPoolExecutor(VISITORS + 1) as pool,
     ):
         users, imported, done = [f"user{n:04}" for n in range(VISITORS)], threading.Event(), threading.Event()
         visitors = [Visitor(origin, u, job_ids[u], scenarios if u in managers else [], imported) for u in users]
         with ThreadPoolExecutor(2) as in_turn:
             clicks = list(in_turn.map(Visitor.click, visitors * WARM_UP_CLICKS))
-        began_s = time.monotonic()
+        began_s, together_gb = time.monotonic(), pool.submit(_peak_with_helpers_gb, *servers, done)
         visits = [
             pool.submit(visitor.keep_clicking, began_s, n / VISITORS * every_s, every_s, clicks, done)
             for n, visitor in enumerate(visitors)
@@ -187,6 +198,7 @@ def measure(folder, every_s):
     )
     yield f"From the import's start: {_summary(during)}", during["took_s"].quantile(0.95) <= TARGET_S
     yield f"The server's peak is {used_gb:.2f} GB (target 1.5 GB)", used_gb <= 1.5
+    yield f"With its helper processes, the peak is {together_gb.result():.2f} GB", None
 
 
 def at_each_pace():

@@ -16,7 +16,7 @@ from ...simulate.scenario.settings import Scenario
 from ...simulate.workload import CAPACITY, NodePool, named
 from ...store.query import Scope
 from ..usage.utilization import capacity
-from ..whatif.replays import ReplayScope, recorded_workload
+from ..whatif.replays import ReplayScope, load_workload
 
 MOST_ATTEMPTS = 600_000  # of a period
 
@@ -33,7 +33,7 @@ def replayed_waits(
     """By attempt, its wait in each replay on the nodes from before the change. None if there are too many, or none."""
     if centre.data(viewer).count(JobFilter(cluster).during(window), scope=Scope.PRESENT) > MOST_ATTEMPTS:
         return None
-    workload = recorded_workload(centre, viewer, ReplayScope(cluster, window, calibrate=True))
+    workload = load_workload(centre, viewer, ReplayScope(cluster, window, calibrate=True))
     if workload.jobs.empty:
         return None
     pools, waits_s = [_as_before(centre, viewer, pool, change_ts) for pool in workload.pools], {}

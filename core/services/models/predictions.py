@@ -14,6 +14,7 @@ from ...predict.runtime import folds
 from ...predict.runtime.features import FEATURE_COLUMNS, Sample
 from ...predict.runtime.model import FEWEST_JOBS, Model
 from ...runtime.centre import Centre
+from ...runtime.dataset import EVERY_JOB, Dataset
 from ...store.models import ModelFiles
 from ..jobs.lookup import Job
 from . import history
@@ -73,9 +74,18 @@ def predicted(centre: Centre, viewer: Viewer, ids: pd.Index | None = None) -> pd
     with serving(centre) as served:
         table, stored_rows = served.files.load_rows("predictions", ids.to_numpy())
         if stored_rows < data.attempts and (ids >= stored_rows).any():
-            new = centre.remember(("predictions", served.files.name), lambda: served.predict(data, stored_rows))
+            new = centre.remember(
+                ("predictions", served.files.name), lambda: _since_training(data, served, stored_rows)
+            )
             table = pd.concat([table, new])
     return table.reindex(ids)
+
+
+def _since_training(data: Dataset, served: ServedModel, first_id: int) -> pd.DataFrame:
+    """After a large import this takes many seconds, so it is stored for the server and for commands."""
+    question = "predictions", served.files.name, data.rules
+    table = data.stored(EVERY_JOB, question, lambda: served.predict(data, first_id))
+    return table.set_axis(pd.RangeIndex(first_id, data.attempts))
 
 
 def trusted(centre: Centre, viewer: Viewer, ids: pd.Index) -> pd.DataFrame:

@@ -96,6 +96,11 @@ def recent_period(centre: Centre, viewer: Viewer, chosen: JobFilter) -> JobFilte
 
 @cached
 def recorded_workload(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Workload:
+    return load_workload(centre, viewer, stage)
+
+
+def load_workload(centre: Centre, viewer: Viewer, stage: ReplayScope) -> Workload:
+    """For a single use. It is large, so keeping it would push other answers out of the cache."""
     if stage.engine == "slurm":
         return slurm_workload(centre, viewer, stage.jobs)
     data = centre.data(viewer)
@@ -160,14 +165,20 @@ def replayed(
 ) -> pd.DataFrame:
     """Every job of the stage, as `run_scenario` leaves it. Where the repeats run does not change the result."""
     model = training.model_name(centre) if scenario.needs_predictions else None
-    repeater = repeater or partial(side_by_side, centre.settings.dask_scheduler, lambda _: None)
+    question = replayed, viewer.scope, stage, scenario.as_replayed, model
 
-    def replay() -> pd.DataFrame:
+    def changed_columns(repeater: Repeater) -> pd.DataFrame:
         plain = workload(centre, viewer, stage)
-        plain = with_power(centre, viewer, stage, plain) if scenario.needs_power else plain
-        return run_scenario(with_predictions(centre, viewer, plain, scenario), scenario, repeater)
+        powered = with_power(centre, viewer, stage, plain) if scenario.needs_power else plain
+        jobs = run_scenario(with_predictions(centre, viewer, powered, scenario), scenario, repeater)
+        return jobs.drop(columns=[name for name, recorded in plain.jobs.items() if recorded.equals(jobs[name])])
 
-    return centre.remember((replayed, viewer.scope, stage, scenario.as_replayed, model), replay, can_repeat=True)
+    if repeater:  # it reports to this page, so it is no part of the answer that can be repeated
+        centre.remember(question, partial(changed_columns, repeater))
+    unwatched = partial(side_by_side, centre.settings.dask_scheduler, lambda _: None)
+    changed = centre.remember(question, partial(changed_columns, unwatched), can_repeat=True)
+    unchanged = workload(centre, viewer, stage).jobs.drop(columns=changed.columns, errors="ignore")
+    return pd.concat([unchanged, changed], axis=1)
 
 
 @cached
