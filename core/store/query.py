@@ -8,13 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import JobfateError
 from ..jobs.arrays import Ints
@@ -31,7 +32,7 @@ from .gpus import DividedNodes, load_divided_nodes, whole_gpus_sql
 from .manifest import OPEN, Manifest, Part
 from .measures import MEASURES, definitions_needed, on_nodes
 from .parts import no_attempts
-from .rollups import stored_rollup
+from .rollups import StoredRollup
 from .sql import all_of, literal, one_of
 
 ASSIGNED_FIELDS = ("user", "account", "group", "partition", "qos")  # a missing one reads as UNASSIGNED
@@ -202,29 +203,44 @@ class JobQueries:
             cells = cells if "cluster" in by else cells.drop_columns("cluster")
             return cells if by or len(cells) else _totals_of_nothing(cells.schema)
         columns, parts = totals_sql(by, sums), self.parts_of(selection)
-        large, small = self._grouped(selection, parts)
-
-        @cache
-        def query_for(period: Period | None) -> str:
-            return self._sql(selection, columns, period) + " GROUP BY ALL"
+        query = self._sql(selection, columns, None) + " GROUP BY ALL"
 
         def summed() -> pa.Table:
+            large, small = self._grouped(selection, parts)
             tables = [
-                self.stored(group, query_for(period), partial(self._run, group, query_for(period)))
-                for period, group in large
+                table
+                for period, groups in large.items()
+                for table in self._totals_of_groups(selection, columns, period, groups)
+                if len(table)
             ]
             if small or not tables:
-                tables.append(self._run(small, query_for(None)))
+                tables.append(self._run(small, query))
             return (
                 _merged(pa.concat_tables(tables), by, coarser or {}, self._threads)
                 if coarser or len(tables) > 1
                 else tables[0]
             )
 
-        return self.stored(parts, f"{query_for(None)} {coarser}", summed)
+        return self.stored(parts, f"{query} {coarser}", summed)
 
-    def _grouped(self, selection: Selection, parts: list[Part]) -> tuple[list[tuple[Period, list[Part]]], list[Part]]:
-        """The groups of parts whose totals are stored, each with its period, and the parts that are always scanned.
+    def _totals_of_groups(
+        self, selection: Selection, columns: str, period: Period, groups: list[list[Part]]
+    ) -> list[pa.Table]:
+        """Those that are not stored yet share one query, which takes half the time of one for each."""
+        question = self._sql(selection, columns, period) + " GROUP BY ALL"
+        rollups = [self._rollup_of(group, question) for group in groups]
+        tables = [rollup.read() for rollup in rollups]
+        if missing := [number for number, table in enumerate(tables) if table is None]:
+            group_of_file = [number for number in missing for _ in groups[number]]
+            query = self._sql(selection, f"{columns}, {group_of_file}[file_number] AS parts", period) + " GROUP BY ALL"
+            cells = self._run([part for number in missing for part in groups[number]], query)
+            for number in missing:
+                tables[number] = cells.filter(pc.field("parts") == number).drop_columns("parts")
+                rollups[number].write(tables[number])
+        return tables
+
+    def _grouped(self, selection: Selection, parts: list[Part]) -> tuple[dict[Period, list[list[Part]]], list[Part]]:
+        """The groups of parts whose totals are stored, by their period, and the parts that are always scanned.
 
         A query costs as much as scanning tens of thousands of rows. So all but very large months are grouped by
         quarter, and are not stored if the dates cut them, since those totals are seldom asked for again. A quarter's
@@ -243,10 +259,13 @@ class JobQueries:
                     groups[period, cluster, f"{quarter} block {part.block}"].append(part)
             else:
                 small += members
-        small += [part for members in groups.values() if _rows_in(members) < FEWEST_ROWS_TO_STORE for part in members]
-        return [
-            (key[0], members) for key, members in groups.items() if _rows_in(members) >= FEWEST_ROWS_TO_STORE
-        ], small
+        large = defaultdict(list)
+        for (period, *_), members in groups.items():
+            if _rows_in(members) >= FEWEST_ROWS_TO_STORE:
+                large[period].append(members)
+            else:
+                small += members
+        return large, small
 
     def distribution(
         self,
@@ -281,6 +300,12 @@ class JobQueries:
         """An answer that depends only on these parts, and on the domains, arms and GPUs if the question names them."""
         if _rows_in(parts) < FEWEST_ROWS_TO_STORE:
             return compute()
+        rollup = self._rollup_of(parts, question)
+        if (table := rollup.read()) is None:
+            rollup.write(table := compute())
+        return table
+
+    def _rollup_of(self, parts: list[Part], question: str) -> StoredRollup:
         facts = (
             duckdb.__version__,
             self._rules_digest if "domain" in question else "",
@@ -289,7 +314,7 @@ class JobQueries:
             [self.latest_ts[part.cluster] for part in parts if part.month == OPEN],
         )
         names, may_write = [part.name for part in parts], not self._snapshot.read_only
-        return stored_rollup(self._folder, names, repr((question, facts)), compute, may_write)
+        return StoredRollup(self._folder, names, repr((question, facts)), may_write)
 
     def parts_of(self, selection: Selection) -> list[Part]:
         """The files that can hold selected attempts."""
@@ -369,6 +394,7 @@ class JobQueries:
                 "gpu_devices": "r.gpus::FLOAT",
                 "counted_ts": "coalesce(r.end_ts, r.arrived_ts)",
                 "row_index": "r.attempt_id",
+                "file_number": "r.file_index::INT + 1",
                 "spans": "r.spans",
                 "domain": "domains.domain",
                 "arm": f"coalesce(arms.arm, {literal(NEITHER)})",

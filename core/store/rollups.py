@@ -7,7 +7,6 @@ change, so a rollup is never out of date: it only stops being asked for, and is 
 import hashlib
 import os
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -26,24 +25,30 @@ _CHECKSUM_BYTES = 4
 _writes = count()
 
 
-def stored_rollup(
-    folder: Path, sources: list[str], question: str, compute: Callable[[], pa.Table], may_write: bool
-) -> pa.Table:
-    """The answer to a question about these files of the snapshot in `folder`, computed only if it is not there."""
-    path = folder / ROLLUPS_FOLDER / hashlib.sha256(repr((_METHOD, sources, question)).encode()).hexdigest()[:32]
-    with suppress(OSError):
-        content = memoryview(path.read_bytes())
-        if len(content) > _CHECKSUM_BYTES and _checksum(content[:-_CHECKSUM_BYTES]) == content[-_CHECKSUM_BYTES:]:
-            if may_write:
-                os.utime(path)
-            return pa.ipc.open_stream(content[:-_CHECKSUM_BYTES]).read_all()
-    table = compute()
-    if may_write:
-        with suppress(OSError):  # on a full disk the answer is as right, and only slower next time
-            _write(path, table)
-            if not all((folder / name).exists() for name in sources):  # a user was erased meanwhile
-                path.unlink()
-    return table
+class StoredRollup:
+    """The answer to a question about these files of the snapshot in `folder`."""
+
+    def __init__(self, folder: Path, sources: list[str], question: str, may_write: bool) -> None:
+        digest = hashlib.sha256(repr((_METHOD, sources, question)).encode()).hexdigest()[:32]
+        self._path, self._may_write = folder / ROLLUPS_FOLDER / digest, may_write
+        self._folder, self._sources = folder, sources
+
+    def read(self) -> pa.Table | None:
+        """None if it is not there, or is damaged."""
+        with suppress(OSError):
+            content = memoryview(self._path.read_bytes())
+            if len(content) > _CHECKSUM_BYTES and _checksum(content[:-_CHECKSUM_BYTES]) == content[-_CHECKSUM_BYTES:]:
+                if self._may_write:
+                    os.utime(self._path)
+                return pa.ipc.open_stream(content[:-_CHECKSUM_BYTES]).read_all()
+        return None
+
+    def write(self, table: pa.Table) -> None:
+        if self._may_write:
+            with suppress(OSError):  # on a full disk the answer is as right, and only slower next time
+                _write(self._path, table)
+                if not all((self._folder / name).exists() for name in self._sources):  # a user was erased meanwhile
+                    self._path.unlink()
 
 
 def _checksum(content: memoryview) -> bytes:

@@ -93,6 +93,16 @@ def test_small_months_are_stored_by_quarter_and_still_give_any_period(months, mo
         assert Centre(months.home).data(OPERATOR).count(JobFilter(until_ts=T0 + days * DAY)) == jobs
 
 
+def test_months_that_were_scanned_together_keep_their_own_totals(months, scanned):
+    data, failed = months.data(OPERATOR), "outcome = 'failed'"
+    assert (data.count(EVERYTHING, "job_number < 6"), data.count(EVERYTHING, failed)) == (5, 0)
+    scanned.clear()
+    each_month = [JobFilter(since_ts=T0 + (30 * n - 1) * DAY, until_ts=T0 + (30 * n + 20) * DAY) for n in range(3)]
+    assert [data.count(month, "job_number < 6") for month in each_month] == [3, 2, 0]
+    assert [data.count(month, failed) for month in each_month] == [0, 0, 0]
+    assert not scanned
+
+
 def test_a_corrected_job_leaves_the_totals_of_its_old_month(months):
     import_rows(months, [job(20, submit=20 * DAY, State="RUNNING", End="Unknown")])
     january = JobFilter(until_ts=T0 + 27 * DAY)
