@@ -9,7 +9,6 @@ import tomllib
 import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,12 +16,13 @@ from urllib.parse import urlsplit
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Route
+from threadpoolctl import threadpool_limits
 
 from ..core.access.viewer import ANYONE, OPERATOR
 from ..core.errors import JobfateError
 from ..core.jobs.filters import JobFilter
 from ..core.runtime.centre import Centre
-from ..core.services.models.training import keep_trained, model_name
+from ..core.services.models.training import keep_trained
 from ..core.services.usage import overview
 from ..core.store.files import write_private
 from .api.routes import routes
@@ -71,6 +71,7 @@ def serve(
     }
     _stay_offline()
     sys.setswitchinterval(_THREAD_TURN_S)
+    threadpool_limits(1, "blas")  # its matrices are small, and idle BLAS threads spin on cores that other pages need
     st.App(
         ROOT / "app" / "main.py",
         secrets=oidc_secrets(settings, cookie_secret(centre)) if door.auth == "oidc" else None,
@@ -139,11 +140,9 @@ def _open_in_browser(home: Path, address: str) -> None:
 
 
 def _warm_up(centre: Centre) -> None:
-    """Work out the first page while the browser loads, and only then what later pages need."""
+    """Work out the first page while the browser loads, and only then train the demo's model."""
     with suppress(JobfateError):  # the page will say it
         overview.findings(centre, ANYONE if centre.is_shared else OPERATOR, JobFilter())
-        time.sleep(_FIRST_PAGE_S)
         if centre.is_demo:
+            time.sleep(_FIRST_PAGE_S)
             keep_trained(centre)
-        if centre.is_demo or model_name(centre):  # whose predictions it explains
-            import_module("shap")

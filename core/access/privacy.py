@@ -62,7 +62,8 @@ class Privacy:
         """A name that the viewer does not see matches nothing, just as one that does not exist."""
         for field in NAMED_FIELDS:
             if names := getattr(chosen, field):
-                real = {shown: str(name) for name, shown in self.shown_names(field).items()}
+                shown = self.shown_names(field)
+                real = {name: str(real_name) for real_name, name in shown[shown.isin(names)].items()}
                 chosen = chosen.narrowed(field, tuple(real.get(name, _NO_SUCH_VALUE) for name in names))
         return chosen
 

@@ -27,6 +27,12 @@ from ...ui.tables import download, show_rows, table
 from .lines import job_lines
 from .text import RERUN_CAUTION, cause_label, word_array
 
+# What `job_rows` shows. Reading a few scattered attempts costs by the column.
+ROW_COLUMNS = (
+    *("cluster", "job_id", "job_key", "name", "user", "partition", "outcome"),
+    *("submit_ts", "end_ts", "elapsed_s", "limit_s", "cpus"),
+)
+
 _JOBS_LISTED = 500
 _LINES_ON_A_PHONE = 15
 _TYPED_CHARS_KEPT = 60
@@ -182,7 +188,7 @@ def job_list(visit: PageContext) -> None:
             link("jobs", "Clear", icon="close")
     search = drill.search_of(criteria, visit.chosen.narrowed("outcome", tuple(outcomes)), visit.inventory.values)
     search = replace(search, name=name.strip())
-    count, attempts = latest(visit.centre, visit.viewer, search, _JOBS_LISTED)
+    count, attempts = latest(visit.centre, visit.viewer, search, _JOBS_LISTED, ROW_COLUMNS)
     if not count and not (visit.viewer.sees_all or visit.inventory.values["user"]):
         nothing("None of your jobs is in the data yet. A job shows once jobfate has fetched its record from Slurm.")
         return

@@ -14,7 +14,7 @@ from ...ui.frame import answer, method, nothing, open_tab
 from ...ui.phone import still_chart
 from ...ui.progress import model_ready
 from ...ui.session import PageContext
-from ..jobs.search import job_rows
+from ..jobs.search import ROW_COLUMNS, job_rows
 from . import charts, text
 from .text import say_caveats
 
@@ -28,7 +28,7 @@ def prediction_view(visit: PageContext, job: Job) -> None:
         return
     try:
         with st.spinner("Explaining the prediction"), TwoThreads() as threads:
-            seeking = threads.begin(similar_jobs, visit.centre, visit.viewer, job)
+            seeking = threads.begin(similar_jobs, visit.centre, visit.viewer, job, ROW_COLUMNS)
             explanation = explain_job(visit.centre, visit.viewer, job, by_topic=False)
     except NoPredictionError as error:
         nothing(markdown(error))

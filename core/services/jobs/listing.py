@@ -185,10 +185,12 @@ def find(centre: Centre, viewer: Viewer, search: JobSearch) -> Ints:
 
 
 @cached_per_viewer
-def latest(centre: Centre, viewer: Viewer, search: JobSearch, most: int) -> tuple[int, pd.DataFrame]:
+def latest(
+    centre: Centre, viewer: Viewer, search: JobSearch, most: int, columns: tuple[str, ...] = TABLE_COLUMNS
+) -> tuple[int, pd.DataFrame]:
     """How many attempts match, and the last of them, newest first."""
     ids = _ids(centre, viewer, search, _NEWEST_FIRST, most)
-    return _count(centre, viewer, search), centre.data(viewer).rows(ids)
+    return _count(centre, viewer, search), centre.data(viewer).rows(ids, columns)
 
 
 class Listed(NamedTuple):

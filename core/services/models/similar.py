@@ -1,6 +1,7 @@
 """Jobs like a given one, the domains that accounts resemble, and what a new user can learn from others' jobs."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -47,19 +48,21 @@ def _distance_known_at(centre: Centre, moment_ts: float) -> Metric | None:
     return _distance(centre, moment_ts - moment_ts % _RELEARNED_EVERY_S) or _distance(centre, moment_ts)
 
 
-def similar_jobs(centre: Centre, viewer: Viewer, job: Job) -> pd.DataFrame:
+def similar_jobs(centre: Centre, viewer: Viewer, job: Job, columns: Sequence[str] | None = None) -> pd.DataFrame:
     """Jobs like this one that had ended before it was submitted, of those that the viewer may see."""
     attempt, data = last_attempt(centre, viewer, job), centre.data(viewer)
     if np.isnan(job.last.submit_ts) or (distance := _distance_known_at(centre, job.last.submit_ts)) is None:
-        return data.rows(np.empty(0, int))
+        return data.rows(np.empty(0, int), columns)
     user, earlier = attempt["user"].iloc[0], JobFilter(until_ts=job.last.submit_ts)
     users = history.jobs_of_user(centre, user)
     users = users[is_trainable(users) & (users["end_ts"] < earlier.until_ts) & viewer.may_see(users)]
-    where = all_of(history.TRAINABLE, data.visible_sql, f"NOT {one_of('user', [user])}")
-    others = centre.data(OPERATOR).load(earlier, REQUEST_COLUMNS, where, "attempt_id DESC", _CANDIDATES, Scope.ENDED)
     # The user's own jobs come first, the latest first, so that they win among equals.
-    candidates = pd.concat([users[list(REQUEST_COLUMNS)][::-1][:_CANDIDATES], others])
-    return data.rows(nearest(distance, attempt, candidates, _SIMILAR_JOBS).index.to_numpy())
+    candidates = [users[list(REQUEST_COLUMNS)][::-1][:_CANDIDATES]]
+    if viewer.sees_all or viewer.leads:
+        where = all_of(history.TRAINABLE, data.visible_sql, f"NOT {one_of('user', [user])}")
+        real = centre.data(OPERATOR)
+        candidates.append(real.load(earlier, REQUEST_COLUMNS, where, "attempt_id DESC", _CANDIDATES, Scope.ENDED))
+    return data.rows(nearest(distance, attempt, pd.concat(candidates), _SIMILAR_JOBS).index.to_numpy(), columns)
 
 
 def domain_suggestions(centre: Centre, viewer: Viewer) -> tuple[str, pd.DataFrame]:
