@@ -10,7 +10,7 @@ import time
 
 from tests.benchmarks.sides import HOMES, options
 
-BESIDE_THE_RELEASE = ("homes", "importing", "pages", "commands", "clusters", "sync", "training")
+BESIDE_THE_RELEASE = ("homes", "training", "importing", "pages", "commands", "clusters", "sync")
 PARTS = (*BESIDE_THE_RELEASE, "start", "crowd", "models", "advice", "replay", "slurm_replay", "agent", "search")
 PARTS += ("comparison", "waits", "bad_nodes", "client", "campaigns", "similarity", "energy", "drafts")
 

@@ -65,4 +65,4 @@ def large_centre(home, jobs=1_000_000):
 
 
 def trained_large_centre(jobs):
-    return Centre(NEW.home(jobs))
+    return Centre(NEW.trained_home(jobs))

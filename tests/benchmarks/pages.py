@@ -160,6 +160,7 @@ def _views(jobs, server, address, page):
 
 def measure(side, jobs):
     servers, frames = [], []
+    side.trained_home(jobs)
     with (
         side.copy_of_home(jobs, without=["rollups"]) as home,
         served(home, env=side.environment(), started=servers.append) as address,

@@ -85,14 +85,13 @@ class Side(NamedTuple):
 
     @cache  # noqa: B019
     def home(self, jobs):
-        """The large centre with its model. The release makes it, and this code gets a copy, as after an upgrade."""
+        """The large centre. The release makes it, and this code gets a copy, as after an upgrade."""
         home = HOMES / self.name / f"large-{jobs}"
         if not home.exists():
             unfinished = home.with_suffix(".unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
             if self == RELEASED:
                 self.run(sys.executable, "-c", _MAKE_HOME, unfinished, jobs)
-                self.jobfate(unfinished, "evaluate")  # which trains first
             else:
                 _copy(RELEASED.home(jobs), unfinished)
             unfinished.rename(home)
@@ -100,6 +99,12 @@ class Side(NamedTuple):
         cost = self.jobfate(home, "why", 1)
         print(f"        (the {self.name} code opened its home of {jobs:,} jobs in {cost}, {cost.peak_gb:.1f} GB)")
         return home
+
+    @cache  # noqa: B019
+    def trained_home(self, jobs):
+        """With its model, or a server would train one beside whatever is timed."""
+        self.jobfate(self.home(jobs), "evaluate")  # which trains first, if need be
+        return self.home(jobs)
 
     @contextmanager
     def copy_of_home(self, jobs, without=()):

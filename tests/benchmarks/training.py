@@ -1,4 +1,4 @@
-"""`jobfate train` on a copy of a home with ten million jobs. The release takes about 15 minutes and 12 GB."""
+"""`jobfate train` on ten million jobs. The pages' benchmark uses the model. The release takes about 15 minutes and 12 GB."""
 
 from itertools import chain
 
@@ -7,8 +7,7 @@ from tests.benchmarks.targets import Figure, beside_release, report
 
 
 def measure(side, jobs):
-    with side.copy_of_home(jobs, without=["models", "evaluation"]) as home:
-        cost = side.jobfate(home, "train")
+    cost = side.jobfate(side.home(jobs), "train")
     yield Figure(f"{jobs:,} jobs, training", cost.wall_s)
     yield Figure(f"{jobs:,} jobs, training, peak memory", cost.peak_gb, "GB", at_most=3)
 
