@@ -9,6 +9,7 @@ from jobfate.app.ui.filter_bar import filter_bar
 from jobfate.app.ui.frame import freshness, welcome
 from jobfate.app.ui.links import is_filtered, navigation, no_navigation
 from jobfate.app.ui.session import ROOT, PageContext, served, set_page_context
+from jobfate.app.ui.turns import taking_a_turn
 from jobfate.core.errors import JobfateError
 from jobfate.core.jobs.filters import JobFilter
 from jobfate.core.runtime.audit import record_sign_in
@@ -30,7 +31,7 @@ try:
     page = navigation(viewer)
     address.follow_renamed(page, asked)
     st.set_page_config(page_title=f"{page.title} · jobfate")
-    with centre.one_version(may_lag=page.url_path != "data"):
+    with taking_a_turn(), centre.one_version(may_lag=page.url_path != "data"):
         known, zone = inventory(centre, viewer), centre.zone()
         chosen = filter_bar(known, zone) if known.attempts and is_filtered(page) else JobFilter()
         notice = address.Notice(asked, hides_values=viewer.pseudonyms)

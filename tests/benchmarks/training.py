@@ -1,4 +1,4 @@
-"""`jobfate train` on ten million jobs. The pages' benchmark uses the model. The release takes about 15 minutes and 12 GB."""
+"""`jobfate train` on ten million jobs. The release takes about 15 minutes and 12 GB."""
 
 from itertools import chain
 
