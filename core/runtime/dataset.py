@@ -28,10 +28,11 @@ from ..jobs.schema import UNASSIGNED
 from ..store import catalog, schema
 from ..store.attempts import attempts_with_ids, ids_numbered, killed_steps, steps_of, with_odd_steps
 from ..store.database import Database
+from ..store.engine import run
 from ..store.gpus import in_whole_gpus
 from ..store.machine import load_machine
 from ..store.parts import placement_of
-from ..store.query import JobQueries, Scope, Selection, run
+from ..store.query import JobQueries, Scope, Selection
 from ..store.sql import all_of, code_of, literal, one_of
 
 EVERY_JOB = JobFilter()
@@ -231,7 +232,7 @@ class Dataset:
         defining: Mapping[str, str] | None = None,
         coarser: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
-        """Cells: a row for each combination of `by`, with its `attempts` and its totals (see `query.totals_sql`)."""
+        """Cells: a row for each combination of `by`, with its `attempts` and its totals (see `totals.totals_sql`)."""
         return self._shown(self._queries.rollup(self._selection(chosen, scope, where, defining), by, sums, coarser))
 
     def distribution(

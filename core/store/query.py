@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cache, cached_property
-from typing import Any
 
 import duckdb
 import numpy as np
@@ -28,12 +27,14 @@ from . import audit, catalog
 from . import snapshot as snapshots
 from .batches import ClusterBatches
 from .database import Database
+from .engine import run
 from .gpus import DividedNodes, load_divided_nodes, whole_gpus_sql
 from .manifest import OPEN, Manifest, Part
 from .measures import MEASURES, definitions_needed, on_nodes
 from .parts import no_attempts
 from .rollups import StoredRollup
-from .sql import all_of, literal, one_of
+from .sql import all_of, listed, literal, one_of
+from .totals import merged, totals_of_nothing, totals_sql
 
 ASSIGNED_FIELDS = ("user", "account", "group", "partition", "qos")  # a missing one reads as UNASSIGNED
 FEWEST_ROWS_TO_STORE = 20_000  # a smaller month is scanned as quickly as its rollup is read
@@ -42,8 +43,6 @@ _ALWAYS = JobFilter().window
 _MOST_THREADS = 8
 _THREADS_FROM_ROWS = 500_000  # threads add numbers in any order, which can change a sum's last digit
 _LUMPS_A_DOUBLING = 16
-_EXTREMES = {"first": "min", "last": "max"}
-_AGGREGATES = _EXTREMES | {"count": "count"}
 
 
 class Scope(Enum):
@@ -67,52 +66,6 @@ class Selection:
 
     def on(self, clusters: tuple[str, ...]) -> "Selection":
         return replace(self, chosen=self.chosen.narrowed("cluster", clusters))
-
-
-@cache
-def _engine(threads: int) -> duckdb.DuckDBPyConnection:
-    """It fetches no extension, spills no rows to a shared folder, and leaves caching files to the system."""
-    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
-    engine = duckdb.connect(config=settings | {"threads": threads})
-    engine.execute("SET GLOBAL enable_external_file_cache = false; SET GLOBAL parquet_metadata_cache = true")
-    return engine
-
-
-def run(query: str, threads: int = 1, /, **tables: pa.Table) -> pa.Table:
-    """A query's result. It may read the given tables by their names."""
-    with _engine(threads).cursor() as cursor:
-        for name, table in tables.items():
-            cursor.register(name, table)
-        return cursor.sql(query).to_arrow_table()
-
-
-def totals_sql(by: Sequence[str], sums: Sequence[str]) -> str:
-    """The columns of a rollup: its keys, `attempts`, and each sum.
-
-    In place of a sum, `first_x` and `last_x` are the extremes of `x`, and `count_x` is how often it is known.
-    """
-    columns = [*(f'"{name}"' for name in by), "count(*) AS attempts"]
-    for name in sums:
-        prefix, _, rest = name.partition("_")
-        columns.append(
-            f"{_AGGREGATES[prefix]}({rest}) AS {name}" if prefix in _AGGREGATES else f"sum({name}::DOUBLE) AS {name}"
-        )
-    return ", ".join(columns)
-
-
-def _merged(cells: pa.Table, by: Sequence[str], coarser: Mapping[str, str], threads: int) -> pa.Table:
-    """One row for the cells of several months that have the same keys."""
-    keys = [f'{coarser.get(name, _listed([name]))} AS "{name}"' for name in by]
-    totals = []
-    for name in cells.column_names[len(by) :]:
-        total = f"{_EXTREMES.get(name.partition('_')[0], 'sum')}({name})"
-        totals.append(f"{total}::BIGINT AS {name}" if cells[name].type == "int64" else f"{total} AS {name}")
-    return run(f"SELECT {', '.join(keys + totals)} FROM cells GROUP BY ALL", threads, cells=cells)
-
-
-def _totals_of_nothing(schema: pa.Schema) -> pa.Table:
-    """Without keys, SQL gives one row even for no attempts: counts are 0, and the rest is not known."""
-    return pa.Table.from_pylist([{name: 0 for name in schema.names if name.startswith(("attempts", "count_"))}], schema)
 
 
 class JobQueries:
@@ -176,16 +129,14 @@ class JobQueries:
         tail = (f" ORDER BY {order}" if order else "") + ("" if most is None else f" LIMIT {int(most)}")
         # With the newest files first, DuckDB soon knows that the older ones hold none of the latest attempts.
         parts = self.parts_of(selection)[:: -1 if "DESC" in order else 1]
-        return self._run(parts, self._sql(selection, _listed(columns), None) + tail)
+        return self._run(parts, self._sql(selection, listed(columns), None) + tail)
 
     def rows(self, ids: Ints, columns: Sequence[str], defining: Mapping[str, str]) -> pa.Table:
         """The attempts with these ids, in no order."""
         blocks = set(np.unique(ids // snapshots.ATTEMPTS_A_FILE).tolist())
         wanted = Selection(JobFilter(), where="attempt_id IN (FROM wanted)", defining=defining)
         parts = [part for part in self.parts if part.block in blocks]
-        return self._run(
-            parts, self._sql(wanted, _listed(columns), None), wanted=pa.table({"id": ids.astype(np.int64)})
-        )
+        return self._run(parts, self._sql(wanted, listed(columns), None), wanted=pa.table({"id": ids.astype(np.int64)}))
 
     def rollup(
         self, selection: Selection, by: Sequence[str], sums: Sequence[str], coarser: Mapping[str, str] | None = None
@@ -201,7 +152,7 @@ class JobQueries:
         question = repr((selection.on(()), by, sums, coarser))
         if (cells := self._batches.rows_for(selection.chosen.cluster, question, of_batch)) is not None:
             cells = cells if "cluster" in by else cells.drop_columns("cluster")
-            return cells if by or len(cells) else _totals_of_nothing(cells.schema)
+            return cells if by or len(cells) else totals_of_nothing(cells.schema)
         columns, parts = totals_sql(by, sums), self.parts_of(selection)
         query = self._sql(selection, columns, None) + " GROUP BY ALL"
 
@@ -216,7 +167,7 @@ class JobQueries:
             if small or not tables:
                 tables.append(self._run(small, query))
             return (
-                _merged(pa.concat_tables(tables), by, coarser or {}, self._threads)
+                merged(pa.concat_tables(tables), by, coarser or {}, self._threads)
                 if coarser or len(tables) > 1
                 else tables[0]
             )
@@ -361,10 +312,10 @@ class JobQueries:
             tables |= self._domain_tables if join == "domain" else {"arms": pa.table(self.arms())}
         if not parts:
             tables["nothing"] = no_attempts()
-        listed = ", ".join(f'{definition} AS "{name}"' for name, definition in columns.items()) or "1"
+        defined = ", ".join(f'{definition} AS "{name}"' for name, definition in columns.items()) or "1"
         try:
             return run(
-                f"WITH jobs AS (SELECT {listed} FROM {source} r {' '.join(joins.values())}) {query}",
+                f"WITH jobs AS (SELECT {defined} FROM {source} r {' '.join(joins.values())}) {query}",
                 self._threads,
                 **tables,
             )
@@ -440,7 +391,3 @@ def measured_sql(columns: str, where: str, period: Period, has_dates: bool, defi
 
 def _rows_in(parts: list[Part]) -> int:
     return sum(part.rows for part in parts)
-
-
-def _listed(columns: Sequence[str]) -> str:
-    return ", ".join(f'"{name}"' for name in dict.fromkeys(columns))

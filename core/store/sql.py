@@ -21,10 +21,15 @@ def literal(value: str | float) -> str:
     return "('" + text.replace("\0", "' || chr(0) || '") + "')"
 
 
+def listed(columns: Iterable[str]) -> str:
+    """The columns by name, each once."""
+    return ", ".join(f'"{name}"' for name in dict.fromkeys(columns))
+
+
 def one_of(column: str, values: Iterable[str | float]) -> str:
     """The condition that a column has one of these values."""
-    listed = ", ".join(map(literal, values))
-    return f'"{column}" IN ({listed})' if listed else "false"
+    constants = ", ".join(map(literal, values))
+    return f'"{column}" IN ({constants})' if constants else "false"
 
 
 def in_range(column: str, lowest: float, highest: float) -> str:

@@ -30,8 +30,9 @@ from jobfate.core.jobs.schema import UNASSIGNED
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.runtime.dataset import EVERY_JOB, Dataset
 from jobfate.core.services.usage import timeline as timelines
+from jobfate.core.store.engine import run
 from jobfate.core.store.measures import MEASURES as SQL
-from jobfate.core.store.query import ASSIGNED_FIELDS, measured_sql, run
+from jobfate.core.store.query import ASSIGNED_FIELDS, measured_sql
 
 SURVIVAL_COLUMNS = (*rates.FATE_KEYS, "used_s")
 FATE_COLUMNS, REQUEST_COLUMNS = (*SURVIVAL_COLUMNS, "cpus"), (*SURVIVAL_COLUMNS, "limit_s")
