@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...access.viewer import OPERATOR, Role, Viewer
 from ...errors import InputError, JobfateError
+from ...jobs.units import say_count
 from ...runtime import audit
 from ...runtime.centre import DEMO_MARKER, Centre, ensure_home
 from ...settings import SETTINGS_FILE, load_settings
@@ -15,6 +16,7 @@ from ...store.attempts import next_attempt_id
 from ...store.connection import SQLITE_FILE
 from ...store.database import Database
 from ...store.files import write_private
+from ...store.since_backup import carry_over
 from .erasure import finish_forgetting
 
 _SETTINGS_ASIDE = "settings.restored.toml"
@@ -41,6 +43,11 @@ def restore(home: Path, path: Path, replace: bool) -> list[str]:
         with closing(Database(folder)) as source, closing(_ready_target(home, replace, notes)) as target:
             _restore_files(home, folder, notes)  # first, since a home that has its data refuses a second run
             with target.exclusive("import"):
+                if forgotten := carry_over(target, source):
+                    notes.append(
+                        f"The backup brings back the name of {say_count(forgotten, 'user')} whom you have forgotten "
+                        "since. Run jobfate forget again for each."
+                    )
                 backup.copy_content(source, target, renew_identity=True)
             audit.record_in(target, OPERATOR, "restore", str(path))
             if not source.version().jobs:  # no query would replace the snapshot, which would pass for lost data

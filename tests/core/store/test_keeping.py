@@ -15,10 +15,10 @@ from jobfate.core.jobs.domains import DomainRule
 from jobfate.core.jobs.site import Site
 from jobfate.core.runtime.centre import Centre
 from jobfate.core.runtime.tasks import latest_task, start_task
-from jobfate.core.services.admin import domains, tokens
+from jobfate.core.services.admin import backups, domains, tokens
 from jobfate.core.services.whatif import saved
 from jobfate.core.simulate.scenario.settings import Scenario
-from jobfate.core.store import schema
+from jobfate.core.store import letters, messages, schema
 from jobfate.core.store.database import Database
 from jobfate.core.store.site import save_site
 from tests.old_homes import HOMES, unpacked_home
@@ -60,6 +60,37 @@ def test_a_backup_restores_in_place_under_a_running_server_and_into_another_home
     copy = Centre(tmp_path / "copy")
     assert (everything(copy), copy.settings.timezone, tokens.holder(copy, token).name) == (before, "Europe/Oslo", "ada")
     assert "999" in set(jobs_in(Centre(tmp_path / "undone"))["job_id"])
+
+
+def test_a_restore_undoes_nothing_that_has_taken_effect_outside(centre, tmp_path):
+    import_rows(centre, [job(1), job(2, User="bo")])
+    kept, revoked, replaced = (tokens.issue(centre, OPERATOR, user) for user in ("ada", "cyrus", "dara"))
+    with centre.database.connect() as connection:
+        letters.save_choices(connection, "ada", letters.Choices(wants_letters=True))
+    jobfate(centre, "backup", tmp_path / "a.zip")
+    tokens.revoke(centre, OPERATOR, "cyrus")
+    tokens.issue(centre, OPERATOR, "dara")
+    jobfate(centre, "forget", "bo", "--yes")
+    with centre.database.connect() as connection:
+        letters.save_choices(connection, "ada", letters.Choices(wants_letters=False))
+        letters.add_campaign(connection, letters.Campaign("spring", T0, 30, ["ada"], ["cyrus"]))
+        messages.save_message(connection, messages.Sent("letter", "ada", "mail", T0, {"days": 30}))
+    mail = {name: everything(centre)[name] for name in ("messages", "mail_choices", "campaigns")}
+
+    assert "brings back the name of 1 user" in jobfate(centre, "restore", tmp_path / "a.zip", "--replace")
+    assert [bool(tokens.holder(centre, token)) for token in (kept, revoked, replaced)] == [True, False, False]
+    assert {name: everything(centre)[name] for name in mail} == mail
+
+
+def test_a_centre_that_moves_back_into_its_old_home_keeps_its_newer_tokens(tmp_path, monkeypatch):
+    monkeypatch.delenv("JOBFATE_DATABASE_URL", raising=False)
+    import_rows(old := Centre(tmp_path / "old"), [job(1)])
+    backups.back_up(old, OPERATOR, tmp_path / "there.zip")
+    backups.restore(tmp_path / "new", tmp_path / "there.zip", replace=False)
+    token = tokens.issue(new := Centre(tmp_path / "new"), OPERATOR, "ada")
+    backups.back_up(new, OPERATOR, tmp_path / "back.zip")
+    backups.restore(old.home, tmp_path / "back.zip", replace=True)
+    assert tokens.holder(old, token).name == "ada"
 
 
 def test_a_backup_during_imports_holds_whole_imports(centre, tmp_path, monkeypatch):
