@@ -198,6 +198,18 @@ def test_only_an_admin_has_the_switch_and_it_clears_everything(centre, monkeypat
         safety.resume(centre, manager, "sandbox")
 
 
+def test_after_a_stop_the_waiting_jobs_get_their_plans_back_unless_their_owners_changed_them(centre):
+    slurm = CapturedSlurm(waiting(1) + waiting(2))
+    cycle(centre, slurm)
+    plan_of_first = next(update for update in slurm.updates if update.startswith("JobId=1 "))
+    assert safety.stop_and_undo(centre, OPERATOR, slurm, "sandbox")[0] == 2
+    assert cycle(centre, slurm).changed == 0
+    slurm.listing = waiting(1) + waiting(2, TimeLimit="00:30:00")
+    safety.resume(centre, OPERATOR, "sandbox")
+    assert (cycle(centre, slurm).changed, slurm.updates[-1]) == (1, plan_of_first)
+    assert actions(centre).loc[["1", "2"], "state"].tolist() == ["set", "released"]
+
+
 def synced(job_id, submit_s, start_s, ran, **fields):
     moments = {"Submit": submit_s, "Start": start_s, "End": start_s + ran}
     return job(job_id, ran=ran, Cluster="sandbox", **fields) | {k: int(SUBMITTED_TS + s) for k, s in moments.items()}

@@ -77,17 +77,25 @@ def run(
         _pass_on(context, context.invoked_subcommand, {"apply": apply, "once": once, "as_json": as_json})
         return
     from ....core.services.agent.cycle import only_agent
-    from ....core.services.models.training import keep_trained
+    from ....core.services.models.training import NotTrainedError, keep_trained
 
     centre = open_centre(home)
     with only_agent(centre, _slurm(), apply) as running:
         if once and centre.data(OPERATOR).attempts:
             ensure_model(centre)
+        if not once:
+            kind = "The agent" if apply else "The agent's dry run"
+            note(f"{kind} has started. It reports here whenever it finds new jobs.")
 
         def cycle() -> None:
-            if not once:
-                keep_trained(centre)
-            done = running.cycle()
+            is_model_coming = not once and keep_trained(centre)
+            try:
+                done = running.cycle()
+            except NotTrainedError:
+                if not is_model_coming:
+                    raise
+                note("New jobs get no plans yet, since the model is being trained.")
+                return
             if as_json:
                 say_json(asdict(done))
             elif once or done.predicted or done.changed or done.released:
@@ -142,6 +150,8 @@ def watch(once: Once = False, home: Home = None) -> None:
     from ....core.services.agent import safety
 
     centre = open_centre(home)
+    if not once:
+        note("The watchdog has started. It reports here only if it has to step in.")
 
     def cycle() -> None:
         missed, cleared = safety.watch(centre, _slurm())

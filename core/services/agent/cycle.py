@@ -135,8 +135,10 @@ class Agent:
         """Let go of a waiting job that its owner has changed, or that has left the scope."""
         for row in rows_of(actions):
             job = queue.get(row.job_id)
-            if not job or not job.is_pending or row.state == "released":
+            if not job or not job.is_pending or (row.state == "released" and row.note != safety.WAS_STOPPED):
                 continue
+            if row.state == "released":
+                audit.update_actions(self._database, [{"id": row.id, "state": "predicted", "note": None}])
             has_plan = job.time_min_s == row.predicted_s
             if row.state == "setting":  # the agent died around the call
                 audit.update_actions(self._database, [{"id": row.id, "state": "set" if has_plan else "predicted"}])

@@ -18,6 +18,7 @@ from ...store import audit
 from .readiness import mode_of
 
 CHANGED_STATES = ("setting", "set")
+WAS_STOPPED = "the agent was stopped"  # the note on a plan that is set again once it resumes
 
 _PROLOG_PATIENCE_S = 5
 
@@ -68,7 +69,7 @@ def undo(centre: Centre, slurm: Slurm, actions: pd.DataFrame, queue: dict[str, Q
     for job in (job for job in queue.values() if job.is_pending):
         try:
             if row := changed.get(job.job_id):
-                cleared += release(centre, slurm, row, job, "the agent was stopped")
+                cleared += release(centre, slurm, row, job, WAS_STOPPED)
             elif time_min.mark_in(job.admin_comment):  # its record is lost, as after a restore
                 cleared += time_min.clear_plan(slurm, job.job_id)
         except SlurmError as error:
