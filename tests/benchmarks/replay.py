@@ -68,7 +68,7 @@ def clicks():
         visitor.open("what-if")
         visitor.page.wait_for_timeout(15_000)  # the server loads its libraries after it starts
         visitor.page.evaluate(STOPWATCH)
-        for name in list(saved.built_in_scenarios(centre))[1:4]:
+        for name in map(saved.title_of, list(saved.built_in_scenarios(centre))[1:4]):
             took_s = lap_s(visitor.page, visitor.page.get_by_text(name, exact=True).click)
             yield f"“{name}” on the demo: {took_s:.2f} s from the click (target 2 s)", took_s <= 2
 
