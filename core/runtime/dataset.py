@@ -148,13 +148,15 @@ class Dataset:
         """The attempts that were there at some time in the filter's period, for usage."""
         return self.load(chosen, columns, where, order, most, Scope.PRESENT)
 
-    def load_last(self, chosen: JobFilter, columns: Sequence[str], most: int) -> pd.DataFrame:
-        """Of the attempts that were there in the period, so many that were stored last."""
+    def load_last(
+        self, chosen: JobFilter, columns: Sequence[str], most: int, where: str = "", scope: Scope = Scope.PRESENT
+    ) -> pd.DataFrame:
+        """So many attempts that were stored last. With an order and a limit, DuckDB would take gigabytes for that."""
         block = {"block": f"attempt_id // {_IDS_A_BLOCK}"}
-        blocks = self.rollup(chosen, ["block"], scope=Scope.PRESENT, defining=block).sort_values("block")
+        blocks = self.rollup(chosen, ["block"], where=where, scope=scope, defining=block).sort_values("block")
         later = blocks["attempts"].sum() - blocks["attempts"].cumsum()
         first_id = min(blocks["block"][later < most], default=0) * _IDS_A_BLOCK
-        return self.load_present(chosen, columns, f"attempt_id >= {first_id}").tail(most)
+        return self.load(chosen, columns, all_of(where, f"attempt_id >= {first_id}"), scope=scope).tail(most)
 
     def load_placed(
         self,

@@ -34,7 +34,7 @@ _COLUMNS = (*REQUEST_COLUMNS, *TARGET_COLUMNS, "cluster", "user", "account", "gr
 def _ended_before(centre: Centre, moment_ts: float, clusters: tuple[str, ...] = ()) -> pd.DataFrame:
     """The latest first, with real names."""
     earlier, columns = JobFilter(clusters, until_ts=moment_ts), list(dict.fromkeys(_COLUMNS))
-    return centre.data(OPERATOR).load(earlier, columns, history.TRAINABLE, "attempt_id DESC", JOBS_LEARNED, Scope.ENDED)
+    return centre.data(OPERATOR).load_last(earlier, columns, JOBS_LEARNED, history.TRAINABLE, Scope.ENDED)[::-1]
 
 
 def _distance(centre: Centre, until_ts: float) -> Metric | None:
