@@ -66,7 +66,7 @@ def clicks():
     with served(centre.home) as address, chromium() as browser:
         visitor = Dashboard(browser, address, viewport={"width": 1280, "height": 900})
         visitor.open("what-if")
-        visitor.page.wait_for_timeout(15_000)  # the server loads its libraries after it starts
+        visitor.page.wait_for_timeout(15_000)  # the server works out its first page after it starts
         visitor.page.evaluate(STOPWATCH)
         for name in map(saved.title_of, list(saved.built_in_scenarios(centre))[1:4]):
             took_s = lap_s(visitor.page, visitor.page.get_by_text(name, exact=True).click)
